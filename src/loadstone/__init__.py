@@ -1,0 +1,104 @@
+"""Gets native extensions for PyTorch and TensorFlow built and loaded, and says why when they will not.
+
+Importing this package imports no framework and changes nothing in the process.
+"""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False  # typing is slow to import, and the command line starts here
+if TYPE_CHECKING:
+    import ctypes
+    from collections.abc import Iterable
+    from types import ModuleType
+
+    from loadstone._commands.options import PathLike
+    from loadstone._report.errors import LibraryLoadError, LoadstoneError, ModuleImportError, UsageError
+    from loadstone._report.model import Finding, Fix, Library, Report, Step
+del TYPE_CHECKING
+
+__version__ = "0.1.0"
+__all__ = [
+    "Finding",
+    "Fix",
+    "Library",
+    "LibraryLoadError",
+    "LoadstoneError",
+    "ModuleImportError",
+    "Report",
+    "Step",
+    "UsageError",
+    "diagnose",
+    "import_module",
+    "load_library",
+]
+
+
+def diagnose(
+    target: PathLike,
+    *,
+    python: PathLike | None = None,
+    after: PathLike | Iterable[PathLike] = (),
+    bare: bool = False,
+    host: PathLike | None = None,
+    load_flags: str | Iterable[str] | None = None,
+    search: PathLike | Iterable[PathLike] = (),
+    confirm: bool = False,
+    timeout: float | None = None,
+) -> Report:
+    """Will `target` load, and if not, why? The keywords are the options of `loadstone why`.
+
+    A path is never run without `confirm`. An import name is imported in a child process. Either is judged in a
+    fresh process of `python`, by default this interpreter. Raises UsageError for a wrong call, and nothing else.
+    """
+    import sys
+
+    from loadstone._commands import options
+    from loadstone._commands.why import why
+
+    chosen = options.Options(
+        after=options.loaded_before(after),
+        bare=bare,
+        host=options.host_program(host),
+        load_flags=options.flag_words(load_flags),
+        search=options.folders(search),
+        confirm=confirm,
+        seconds=options.time_limit(timeout),
+    )
+    return why(target, sys.executable if python is None else options.as_text(python, "the interpreter"), chosen)
+
+
+def load_library(
+    path: PathLike, search: PathLike | Iterable[PathLike] = (), *, load_flags: str | Iterable[str] | None = None
+) -> ctypes.CDLL:
+    """`ctypes.CDLL(path)`, with what the library needs loaded first.
+
+    Libraries are taken only from the environment and from the folders in `search`. Raises LibraryLoadError, an
+    OSError, where nothing makes it load.
+    """
+    from loadstone._commands import loading, options
+
+    return loading.load_library(
+        options.as_text(path, "the path"), options.folders(search), options.flag_words(load_flags)
+    )
+
+
+def import_module(name: str, search: PathLike | Iterable[PathLike] = ()) -> ModuleType:
+    """`importlib.import_module(name)`, with what each native file needs loaded first, as `load_library` does.
+
+    Raises ModuleImportError, an ImportError, where the import fails.
+    """
+    from loadstone._commands import importing, options
+
+    return importing.import_module(options.module_name(name), options.folders(search))
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from loadstone._report import errors, model
+
+    return getattr(errors if name.endswith("Error") else model, name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

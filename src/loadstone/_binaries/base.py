@@ -1,0 +1,146 @@
+"""What every reader shares: a mapped file with checked reads."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import struct
+import sys
+from abc import ABC, abstractmethod
+from array import array
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+from loadstone._system.files import open_regular
+
+LARGEST_TABLE = 256 << 20
+LONGEST_NAME = 1 << 16
+
+
+class BinaryError(Exception):
+    """The file is no loadable binary. The message completes the sentence "the file ..."."""
+
+
+class ForeignError(BinaryError):
+    """The file is a binary for another operating system."""
+
+
+class LimitError(BinaryError):
+    """The file passes one of the reader's stated limits, so nothing is known about it."""
+
+
+def decode(name: bytes) -> str:
+    return name.decode("utf-8", "surrogateescape")
+
+
+def encode(name: str) -> bytes:
+    return name.encode("utf-8", "surrogateescape")
+
+
+class MappedFile:
+    """A file's bytes. The map can be released at any time, and comes back when next needed."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.order = "<"
+        self._map: mmap.mmap | None = None
+        status = os.stat(path)
+        self.identity = (status.st_dev, status.st_ino)
+        self.size = status.st_size
+
+    @property
+    def data(self) -> mmap.mmap:
+        if self._map is None:
+            descriptor = open_regular(self.path)
+            try:
+                self._map = mmap.mmap(descriptor, self.size, access=mmap.ACCESS_READ)
+            except ValueError:
+                raise BinaryError("changed while it was being read" if self.size else "is empty") from None
+            finally:
+                os.close(descriptor)
+        return self._map
+
+    def release(self) -> None:
+        self._map = None  # not closed: a reader may be in the middle of a loop over it
+
+    def read(self, offset: int, size: int, what: str) -> bytes:
+        if offset < 0 or size < 0 or offset + size > self.size:
+            raise BinaryError(f"is cut short or damaged: its {what} would end past its {self.size:,} bytes")
+        if size > LARGEST_TABLE:
+            raise LimitError(f"has a {what} of over {LARGEST_TABLE >> 20} MB, which is the limit")
+        return self.data[offset : offset + size]
+
+    def unpack(self, layout: str, offset: int, what: str) -> tuple[Any, ...]:
+        layout = self.order + layout
+        return struct.unpack(layout, self.read(offset, struct.calcsize(layout), what))
+
+    def numbers(self, code: str, offset: int, count: int, what: str) -> array[int]:
+        values = array(code)
+        values.frombytes(self.read(offset, count * values.itemsize, what))
+        if (self.order == "<") != (sys.byteorder == "little"):
+            values.byteswap()
+        return values
+
+    def string(self, offset: int) -> bytes:
+        end = self.data.find(b"\0", offset, offset + LONGEST_NAME) if 0 <= offset < self.size else -1
+        if end < 0:
+            raise BinaryError("is damaged: a name in it lies outside the file or has no end")
+        return self.data[offset:end]
+
+    def chunks(self, spans: Iterable[tuple[int, int]], overlap: int) -> Iterator[bytes]:
+        """The bytes of some (offset, size) spans, read past the map so that a scan holds little memory."""
+        with open(open_regular(self.path), "rb", buffering=0) as file:
+            for offset, size in spans:
+                for start in range(offset, min(offset + size, self.size), 1 << 20):
+                    file.seek(start)
+                    yield file.read(min((1 << 20) + overlap, offset + size - start))
+
+
+class Binary(ABC):
+    """What the rules may ask of a binary of any format."""
+
+    file: MappedFile
+    architecture: str
+    needed: tuple[str, ...]
+    soname: str | None
+    is_program: bool
+
+    @abstractmethod
+    def exports(self, name: str, version: str | None = None) -> bool: ...
+
+    @abstractmethod
+    def exports_containing(self, text: str, limit: int = 2000) -> list[str]: ...
+
+    @abstractmethod
+    def imported_symbols(self) -> list[tuple[str, str | None]]:
+        """Each with the version that it asks for."""
+
+    @abstractmethod
+    def constant_spans(self) -> list[tuple[int, int]]:
+        """Where string constants may lie, as (offset, size)."""
+
+    def mentions(self, texts: Collection[bytes]) -> set[bytes]:
+        """Those of `texts` that occur among the constants."""
+        found: set[bytes] = set()
+        for chunk in self.file.chunks(self.constant_spans(), max(map(len, texts))):
+            found.update(text for text in texts if text not in found and text in chunk)
+        return found
+
+    def module_names(self) -> list[str]:
+        """The Python modules that it defines."""
+        names = []
+        for symbol in self.exports_containing("PyInit") + self.exports_containing("PyModExport"):
+            kind, _, name = symbol.partition("_")
+            if kind in ("PyInit", "PyModExport"):
+                names.append(name)
+            elif kind in ("PyInitU", "PyModExportU"):
+                names.append(_from_punycode(name))
+        return list(dict.fromkeys(names))
+
+
+def _from_punycode(name: str) -> str:
+    head, mark, tail = name.rpartition("_")  # CPython writes punycode's "-" as "_"
+    try:
+        return encode(f"{head}-{tail}" if mark else tail).decode("punycode")
+    except UnicodeError:
+        return name

@@ -1,0 +1,80 @@
+"""Opening a file of unknown kind, and saying what it is when it is no binary."""
+
+from __future__ import annotations
+
+import re
+
+from loadstone._binaries.base import Binary, BinaryError, ForeignError, MappedFile
+from loadstone._binaries.elf import Elf
+from loadstone._system.files import NotRegularError
+
+_MOST_MAPPED = 128  # each map holds a descriptor
+_MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xfe\xed\xfa\xcf", b"\xfe\xed\xfa\xce", b"\xca\xfe\xba\xbe")
+_IMPOSTORS = (
+    (rb"version https://git-lfs", "is a Git LFS pointer, not the file that it stands for"),
+    (rb"(?i)\s*<(!doctype|html|head|\?xml)", "is an HTML or XML page, as a failed download leaves"),
+    (rb"(?s).*\b(GROUP|INPUT)\s*\(", "is a linker script, which only the linker can read"),
+    (rb"!<(arch|thin)>", "is a static archive, which can be linked but not loaded"),
+    (rb"PK\x03\x04", "is a zip archive"),
+    (rb"\x1f\x8b", "is compressed with gzip"),
+    (rb"#!", "is a script"),
+    (rb"[\w./+-]+\.(so[\d.]*|dylib)\s*\Z", "is a symbolic link that was turned into text"),
+    (rb"\0+\Z", "begins with zeros, as an interrupted write leaves"),
+)
+
+
+class ScriptError(BinaryError):
+    """The file is a script: fine to run, but no loader's business."""
+
+
+def read_binary(path: str) -> Binary:
+    """Raises OSError if there is no file to read, and BinaryError if what is there is no binary."""
+    try:
+        file = MappedFile(path)
+        head = file.data[:1024]
+    except NotRegularError as error:
+        raise BinaryError(f"is {error.kind}, not a file") from None
+    except ValueError as error:  # a NUL in the path
+        raise FileNotFoundError(path) from error
+    if head.startswith(b"\x7fELF"):
+        return Elf(file)
+    if head.startswith(b"MZ"):
+        raise ForeignError("is a Windows binary")
+    if head.startswith(_MACH_O):
+        raise ForeignError("is a macOS binary")
+    head = head.removeprefix(b"\xef\xbb\xbf")
+    kind = ScriptError if head.startswith(b"#!") else BinaryError
+    raise kind(next((what for pattern, what in _IMPOSTORS if re.match(pattern, head)), "is not a native binary"))
+
+
+class Binaries:
+    """Reads each file once, and keeps only so many of them mapped."""
+
+    def __init__(self) -> None:
+        self._read: dict[str, Binary] = {}
+        self._mapped: dict[str, MappedFile] = {}
+
+    def open(self, path: str) -> Binary:
+        binary = self._read.get(path)
+        if binary is None:
+            binary = self._read[path] = read_binary(path)
+        self.touch(binary)
+        return binary
+
+    def get(self, path: str) -> Binary | None:
+        try:
+            return self.open(path)
+        except (OSError, BinaryError):
+            return None
+
+    def touch(self, binary: Binary) -> None:
+        """Note that `binary` is about to be used."""
+        file = self._mapped.pop(binary.file.path, binary.file)
+        self._mapped[file.path] = file
+        if len(self._mapped) > _MOST_MAPPED:
+            self._mapped.pop(next(iter(self._mapped))).release()
+
+    def release(self) -> None:
+        for binary in self._read.values():
+            binary.file.release()
+        self._mapped.clear()

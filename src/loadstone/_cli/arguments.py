@@ -1,0 +1,58 @@
+"""The command line's grammar. It imports nothing heavy, so that --help is quick."""
+
+from __future__ import annotations
+
+import argparse
+
+from loadstone import __version__
+
+_STATUSES = "Exit status: 0 ok, 1 fails, 2 a wrong call, 3 unknown, 4 a fault of loadstone's."
+
+
+def _add_format(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=("text", "json"), default="text", help="the form of the output")
+    parser.add_argument("--json", dest="format", action="store_const", const="json", help="short for --format json")
+
+
+def _add_python(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--python", metavar="PATH", help="the interpreter to examine (default: the active environment's, else our own)"
+    )
+
+
+def _add_why(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("target", metavar="TARGET", help="a path, which is not run; or an import name, imported in a child process")
+    _add_python(parser)
+    add("--after", metavar="X", action="append", default=[], help="loaded before it: torch, tensorflow or a library")
+    add("--bare", action="store_true", help="assume nothing loaded before, even for a file of an installed package")
+    add("--host", metavar="PROGRAM", help="this program loads the library, not Python")
+    add("--load-flags", metavar="F", action="append", help="the load call's flags: global, lazy, or global,lazy")
+    add("--search", metavar="DIR", action="append", default=[], help="one more place to look for what is missing")
+    add("--confirm", action="store_true", help="also load it for real in a child process, and try the fixes")
+    add("--timeout", metavar="SECONDS", type=float, help="how long a real load may take (default: 60)")
+    add("--tree", action="store_true", help="show every library and the rule that found it")
+    add("--plan", action="store_true", help="print only the load plan, a step to a line")
+    _add_format(parser)
+
+
+def _add_causes(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", nargs="?", help="the cause to explain")
+    _add_format(parser)
+
+
+_COMMANDS = (
+    ("why", "say whether a library, module or program will load, and if not, why", _add_why),
+    ("causes", "list the causes, or explain one", _add_causes),
+)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    description = "Names the root cause when a native extension for PyTorch or TensorFlow will not load."
+    parser = argparse.ArgumentParser(prog="loadstone", description=description, epilog=_STATUSES, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"loadstone {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary, add_options in _COMMANDS:
+        text = summary[0].upper() + summary[1:] + "."
+        add_options(commands.add_parser(name, help=summary, description=text, epilog=_STATUSES, allow_abbrev=False))
+    return parser

@@ -1,0 +1,49 @@
+"""One function for each command: from parsed options to output and an exit status."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+
+from loadstone._render import output
+from loadstone._report.errors import wrong_call
+from loadstone._report.text import report_lines
+
+_STATUSES = {"ok": 0, "fails": 1, "unknown": 3}
+
+
+def why(options: Namespace) -> int:
+    from loadstone import diagnose
+    from loadstone._host.interpreter import active_python
+    from loadstone._render.libraries import plan_lines, tree_lines
+
+    keywords = ("after", "bare", "host", "load_flags", "search", "confirm", "timeout")
+    python = active_python() if options.python is None else options.python
+    report = diagnose(options.target, python=python, **{name: getattr(options, name) for name in keywords})
+    if options.format == "json":
+        output.write_json(report)
+    elif options.plan:
+        output.write_lines(report_lines(report) if report.verdict != "ok" and not report.plan else (), sys.stderr)
+        output.write_lines(plan_lines(report))
+    else:
+        output.write_lines([*(tree_lines(report) if options.tree else ()), *report_lines(report)])
+    return _STATUSES[report.verdict]
+
+
+def causes(options: Namespace) -> int:
+    from loadstone._render.causes import catalogue_lines, cause_lines
+    from loadstone._report import catalogue
+
+    known = catalogue.causes()
+    if options.name is not None and options.name not in known:
+        import difflib
+
+        near = difflib.get_close_matches(options.name, known, 1)
+        hint = f"did you mean {near[0]}?" if near else "`loadstone causes` lists them"
+        raise wrong_call(f"there is no cause named {options.name}; {hint}")
+    chosen = list(known.values()) if options.name is None else [known[options.name]]
+    if options.format == "json":
+        output.write_json({"causes": [cause._asdict() for cause in chosen]})
+    else:
+        output.write_lines(catalogue_lines(chosen) if options.name is None else cause_lines(chosen[0]))
+    return 0

@@ -1,0 +1,46 @@
+"""The entry point, and the one place where errors become messages and exit statuses."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+
+from loadstone._cli.arguments import make_parser
+
+_WRONG_CALL, _OUR_FAULT, _INTERRUPTED, _BROKEN_PIPE = 2, 4, 130, 141
+
+
+def main(arguments: Sequence[str] | None = None, *, python: str | None = None) -> int:
+    """`python` is the interpreter to examine where --python names none."""
+    options = make_parser().parse_args(arguments)
+    from loadstone._cli import handlers
+    from loadstone._report.errors import UsageError
+
+    if getattr(options, "python", "") is None:
+        options.python = python
+    try:
+        status: int = getattr(handlers, options.command)(options)
+        sys.stdout.flush()
+        return status
+    except UsageError as error:
+        return _fail(str(error), _WRONG_CALL, getattr(options, "format", "text"))
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # else Python complains again as it exits
+        return _BROKEN_PIPE
+    except Exception as error:
+        if os.environ.get("LOADSTONE_DEBUG"):
+            raise
+        message = f"a fault of loadstone's own: {type(error).__name__}: {error}. LOADSTONE_DEBUG=1 shows where"
+        return _fail(message, _OUR_FAULT, getattr(options, "format", "text"))
+
+
+def _fail(message: str, status: int, form: str) -> int:
+    from loadstone._render import output
+
+    output.write_lines([("error", f"loadstone: {message}")], sys.stderr)
+    if form == "json":
+        output.write_json({"error": message})
+    return status

@@ -1,0 +1,92 @@
+"""The process that a target is judged in."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+
+from loadstone._binaries.base import Binary, BinaryError
+from loadstone._binaries.elf import Elf
+from loadstone._binaries.reader import ScriptError
+from loadstone._commands.options import Options
+from loadstone._diagnosis.modules import is_extension
+from loadstone._diagnosis.scenario import Call, Kind, Scenario
+from loadstone._frameworks.context import Context
+from loadstone._frameworks.registry import KINDS, installed
+from loadstone._host.host import Host, UnmodelledError
+from loadstone._loaders.trace import Request
+from loadstone._report.errors import wrong_call
+from loadstone._report.model import Step
+
+RTLD_LAZY, RTLD_NOW, RTLD_GLOBAL = (getattr(os, name, 0) for name in ("RTLD_LAZY", "RTLD_NOW", "RTLD_GLOBAL"))
+
+
+def steps_before(host: Host, after: Sequence[str]) -> list[Step]:
+    for name in after:
+        if name in KINDS and installed(host, name) is None:
+            raise wrong_call(
+                f"--after {name}: {host.python.executable} has no {name}; choose the interpreter with --python"
+            )
+    return [Step("import", name) if name in KINDS else Step("preload", name, "local") for name in after]
+
+
+def dlopen_flags(words: frozenset[str], default: int = RTLD_NOW) -> int:
+    lazy = "lazy" in words or ("now" not in words and not default & RTLD_NOW)
+    is_global = "global" in words or ("local" not in words and default & RTLD_GLOBAL)
+    return (RTLD_LAZY if lazy else RTLD_NOW) | (RTLD_GLOBAL if is_global else 0)
+
+
+def request_for(path: str, flags: int) -> Request:
+    return Request(path, is_global=bool(flags & RTLD_GLOBAL), lazy=not flags & RTLD_NOW)
+
+
+def kind_of(binary: Binary, path: str, options: Options) -> Kind:
+    if options.host is not None:
+        return "library"
+    return "program" if binary.is_program else "extension" if is_extension(binary, path) else "library"
+
+
+def flags_for(host: Host, kind: Kind, options: Options) -> int:
+    return dlopen_flags(options.load_flags, host.python.dlopen_flags if kind in ("extension", "name") else RTLD_NOW)
+
+
+def _program(host: Host, path: str) -> Elf:
+    try:
+        binary = host.binaries.open(path)
+    except ScriptError:
+        raise UnmodelledError(f"{path} is a script; name the program that it starts") from None
+    except (OSError, BinaryError) as error:
+        raise wrong_call(
+            f"the host program {path} {error if isinstance(error, BinaryError) else 'cannot be read'}"
+        ) from None
+    if not isinstance(binary, Elf) or not binary.is_program:
+        raise wrong_call(f"the host program {path} is a library, not a program")
+    return binary
+
+
+def scenario_for(host: Host, path: str, kind: Kind, context: Context, options: Options) -> Scenario:
+    program = _program(host, options.host or path) if options.host or kind == "program" else None
+    # A program imports nothing, and its libraries from --after are preloaded.
+    after = [*context.frameworks, *options.after] if program is None else [a for a in options.after if a not in KINDS]
+    calls = [Call(request_for(path, flags_for(host, kind, options)))]
+    assumed = steps_before(host, list(dict.fromkeys(after)))
+    return Scenario(host, kind, path, calls=calls, assumed=assumed, program=program, search=options.search)
+
+
+def assumptions_of(scenario: Scenario, context: Context) -> Iterator[str]:
+    if scenario.kind == "program":
+        yield "judged as a program at its start"
+    elif scenario.program is not None:
+        yield f"judged as loaded with dlopen by {scenario.program.file.path}, right after its start"
+    else:
+        how = "imported" if scenario.kind == "extension" else "loaded with ctypes.CDLL"
+        yield f"judged as {how}" + ("" if scenario.assumed or scenario.host.live else " in a fresh interpreter")
+    for step in scenario.assumed:
+        reason = (
+            f", which {os.path.basename(context.folder or '')} does first" if step.what in context.frameworks else ""
+        )
+        yield (
+            f"judged after import {step.what}{reason}"
+            if step.action == "import"
+            else f"judged after loading {step.what}"
+        )

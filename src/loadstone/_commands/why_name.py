@@ -1,0 +1,187 @@
+"""`why` for an import name: import it in a child process, then replay its native loads on the model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from loadstone._commands import setting
+from loadstone._commands.options import Options
+from loadstone._commands.result import make_report
+from loadstone._diagnosis import absent, observed, rules
+from loadstone._diagnosis.case import Diagnosis
+from loadstone._diagnosis.scenario import Call, Scenario
+from loadstone._host.finder import Finder, Root
+from loadstone._host.host import Host, UnmodelledError
+from loadstone._host.trials import Job, Load, Observation, try_in_python
+from loadstone._loaders.trace import Trace
+from loadstone._repair import proof
+from loadstone._repair.planner import Plan, loading_remedy, make_plan
+from loadstone._report.model import Report, Step
+from loadstone._system.files import is_within
+
+_MOST_FAILURES = 20
+
+
+class Judged(NamedTuple):
+    diagnoses: list[Diagnosis]
+    plan: Plan | None = None
+    traces: Sequence[Trace] = ()
+    notes: Sequence[str] = ()
+
+
+def why_name(host: Host, name: str, options: Options) -> Report:
+    assumed = setting.steps_before(host, options.after)
+    job = Job("name", name, None, setting.flags_for(host, "name", options) if options.load_flags else None)
+
+    def trial(steps: Sequence[Step], environ: Mapping[str, str]) -> str | None:
+        again = try_in_python(host, job, steps, environ, options.seconds)
+        failures = [load for load in _failures(again) if _is_own(host, load, again, name)]
+        return again.ending if not again.succeeded else failures[0].error if failures else None
+
+    seen = try_in_python(host, job, assumed, {}, options.seconds)
+    judged = judge_import(host, name, seen, options.search)
+    # The replay holds the assumed steps' loads too, so its plan comes before them.
+    plan = judged.plan and judged.plan._replace(steps=tuple(dict.fromkeys([*judged.plan.steps, *assumed])))
+    diagnoses, plan = proof.tried(proof.predicted(judged.diagnoses, plan), plan, assumed, trial)
+    assumptions = ["imported for real in a child process", *judged.notes]
+    assumptions += [f"judged after {'import' if s.action == 'import' else 'loading'} {s.what}" for s in assumed]
+    steps = plan.after(assumed) if plan is not None and plan.trusted else ()
+    return make_report(host, name, diagnoses, assumptions=assumptions, traces=judged.traces, plan=steps)
+
+
+def judge_import(host: Host, name: str, seen: Observation, search: Sequence[str]) -> Judged:
+    failures = [load for load in _failures(seen) if _matters(host, load, seen, name)][:_MOST_FAILURES]
+    try:
+        judged = _replayed(host, name, seen, failures, search)
+    except UnmodelledError as error:
+        found = [_weighed(host, observed.failed_load(host, load, seen), load, seen, name) for load in failures]
+        judged = Judged(found, notes=[f"only what the import showed is reported: {error}"])
+    diagnoses = [*judged.diagnoses, *absent.absent_modules(host, name, seen)]
+    errors = [diagnosis for diagnosis in diagnoses if diagnosis.severity == "error" and diagnosis.stops_load]
+    if not seen.succeeded and (
+        not errors or (not seen.finished and errors[0].cause != "file-corrupt" and not _died_loading(seen))
+    ):
+        diagnoses.append(observed.abnormal_end(host, name, seen))
+    return judged._replace(diagnoses=rules.ranked(diagnoses))
+
+
+def _died_loading(seen: Observation) -> bool:
+    return any(not load.finished for load in seen.loads)
+
+
+def _failures(seen: Observation) -> list[Load]:
+    """The loads that failed and were not made good later, each once. One that failed by another's error is left out."""
+    loaded = {
+        os.path.basename(load.path) for load in seen.loads if load.finished and not load.error and load.kind != "init"
+    }
+    loaded |= {os.path.basename(path) for path in seen.mapped}
+    started = {load.path for load in seen.loads if load.kind == "init" and load.finished and not load.error}
+    failed = [
+        load
+        for load in seen.loads
+        if load.error and (load.path not in started if load.module else os.path.basename(load.path) not in loaded)
+    ]
+    innermost = {(load.error, load.path if load.kind == "native" else None): load for load in failed}
+    return list({load.path: load for load in innermost.values()}.values())
+
+
+def _package_folders(host: Host, seen: Observation, name: str) -> list[str]:
+    folders = seen.package_path or filter(None, [host.package_folder(name.partition(".")[0])])
+    return [os.path.realpath(folder) for folder in folders]
+
+
+def _is_own(host: Host, load: Load, seen: Observation, name: str) -> bool:
+    """Whether the file belongs with the target, and is not another installed package's or the system's."""
+    folders = _package_folders(host, seen, name)
+    if not os.path.isabs(load.path):
+        return bool(Finder(Root(folder, 4, False) for folder in folders).named(load.path))
+    if any(is_within(load.path, folder) for folder in folders):
+        return True
+    owner = host.packages.owner(load.path)
+    if owner is not None:
+        return any(owner.lists(os.path.join(folder, "__init__.py")) for folder in folders)
+    return not load.path.startswith((host.python.stdlib, "/usr/lib", "/lib")) and os.path.exists(load.path)
+
+
+def _is_fatal(load: Load, seen: Observation) -> bool:
+    return load.error in seen.raised or (
+        load.kind == "native" and any(os.path.basename(load.path) in e for e in seen.raised)
+    )
+
+
+def _matters(host: Host, load: Load, seen: Observation, name: str) -> bool:
+    """Packages probe for optional libraries all the time. A file that is there and does not load is no probe."""
+    if (
+        load.module is not None
+        and seen.missing_module
+        and _is_fatal(load, seen)
+        and "No module named" in (load.error or "")
+    ):
+        return False  # it started, and imports something that is not installed
+    return (
+        _is_fatal(load, seen)
+        or (os.path.isfile(load.path) and os.path.isabs(load.path))
+        or _is_own(host, load, seen, name)
+    )
+
+
+def _weighed(host: Host, diagnosis: Diagnosis, load: Load, seen: Observation, name: str) -> Diagnosis:
+    """How much a failed load matters depends on what became of its error."""
+    if _is_fatal(load, seen) or not load.finished or not diagnosis.stops_load:
+        return diagnosis
+    hider = host.packages.owner(load.path)
+    fact = f"{hider.name if hider else name} hid this error"
+    if seen.raised:
+        return diagnosis.with_evidence(f'{fact}; you saw "{seen.ending}"')
+    # A part for the GPU is meant to be left out on a machine without one, and a file that is not there may be too.
+    optional = diagnosis.cause in ("gpu-driver-not-visible", "file-not-found") or not _is_own(host, load, seen, name)
+    diagnosis = diagnosis.with_evidence(f"{fact}, and went on without {os.path.basename(load.path)}")
+    return diagnosis._replace(severity="warning") if optional and diagnosis.severity == "error" else diagnosis
+
+
+def _replayed(host: Host, name: str, seen: Observation, failures: Sequence[Load], search: Sequence[str]) -> Judged:
+    dying = [load for load in seen.loads if not load.finished and load.kind != "init"][-1:]
+
+    def scenario(examined: Sequence[Load], until: Load | None = None) -> Scenario:
+        loads = seen.loads[: seen.loads.index(until) + 1] if until else seen.loads
+        calls = [
+            _call(load, seen, load in examined)
+            for load in loads
+            if load in examined or not (load.error or load.kind == "init")
+        ]
+        ran = {os.path.basename(os.path.dirname(load.path)) for load in loads if load.module in ("torch._C",)}
+        imported = frozenset(seen.frameworks) if until is None else frozenset(ran | (set(seen.frameworks) - {"torch"}))
+        return Scenario(host, "name", None, calls=calls, imported=imported, search=search)
+
+    whole = scenario([*failures, *dying])
+    outcome = whole.run(())
+    found: list[Diagnosis] = []
+    for load in [*failures, *dying]:
+        single = scenario([load], load)
+        explained = [d for d in rules.diagnose(single, single.run(())) if d.stops_load]
+        explained = explained or ([observed.failed_load(host, load, seen)] if load.error else [])
+        found += [_weighed(host, diagnosis, load, seen, name) for diagnosis in explained]
+    found += [d for d in rules.diagnose(whole, outcome) if not d.stops_load] if not failures else []
+    needed = [load for load in failures if not seen.succeeded or _is_own(host, load, seen, name)]
+    to_mend = scenario([*needed, *dying], needed[-1] if needed else None)
+    plan = make_plan(to_mend, to_mend.run(())) if any(map(loading_remedy, found)) else None
+    return Judged(
+        found,
+        plan,
+        [
+            t
+            for t in outcome.stages[-1].traces
+            if not is_within(t.request.name, host.python.stdlib) or "site-packages" in t.request.name or t.failed
+        ],
+    )
+
+
+def _call(load: Load, seen: Observation, examined: bool) -> Call:
+    ctypes = next((other.path for other in seen.loads if other.module == "_ctypes"), None)
+    flags = load.flags if load.kind == "import" else load.flags | setting.RTLD_NOW
+    request = setting.request_for(load.path, flags)._replace(
+        bind=examined, caller=ctypes if load.kind == "library" else None
+    )
+    return Call(request, load.mapped if examined else ())

@@ -1,0 +1,115 @@
+"""`why` for a file, which is judged on the model and run only with --confirm."""
+
+from __future__ import annotations
+
+import os
+
+from loadstone._binaries.base import Binary, BinaryError, ForeignError, LimitError
+from loadstone._binaries.elf import Elf
+from loadstone._binaries.reader import ScriptError
+from loadstone._commands import setting
+from loadstone._commands.options import Options, absolute
+from loadstone._commands.result import make_report
+from loadstone._diagnosis import rules
+from loadstone._diagnosis.case import Diagnosis, Remedy
+from loadstone._diagnosis.scenario import Kind, Outcome, Scenario
+from loadstone._frameworks.context import Context, context_of
+from loadstone._host.host import Host, UnmodelledError
+from loadstone._loaders.trace import BadFile
+from loadstone._repair import proof
+from loadstone._repair.planner import loading_remedy, make_plan
+from loadstone._report.model import Report
+
+
+def why_path(host: Host, target: str, options: Options) -> Report:
+    path = absolute(target)
+    try:
+        try:
+            binary = host.binaries.open(path)
+        except (OSError, BinaryError) as error:
+            return make_report(host, target, [_unopened(host, path, error)])
+        kind = setting.kind_of(binary, path, options)
+        if kind == "program" and (unstartable := _unstartable(host, binary, path)):
+            return make_report(host, target, [unstartable])
+        return _judge(host, target, path, kind, options)
+    except LimitError as error:
+        return make_report(host, target, assumptions=[f"not judged: the file {error}"], unsure=True)
+    except BinaryError as error:
+        return make_report(host, target, [_unopened(host, path, error)])
+    except UnmodelledError as error:
+        return make_report(host, target, assumptions=[f"not judged: {error}"], unsure=True)
+
+
+def _unopened(host: Host, path: str, error: OSError | BinaryError) -> Diagnosis:
+    from loadstone._diagnosis import files
+    from loadstone._host.finder import is_native_name
+
+    if isinstance(error, OSError):
+        return files.file_not_found(host, path)
+    if isinstance(error, LimitError):
+        raise UnmodelledError(f"the file {error}")
+    if isinstance(error, ScriptError) and not is_native_name(path):
+        raise UnmodelledError("it is a script; ask about the program or module that it starts")
+    if isinstance(error, ForeignError):
+        _ = host.process  # on its own system the file is no fault, and that system may have no model
+    return files.unreadable(host, os.path.basename(path), path, error)
+
+
+def _unstartable(host: Host, program: Binary, path: str) -> Diagnosis | None:
+    """What the kernel refuses before any loader runs."""
+    if not isinstance(program, Elf) or program.interpreter is None or os.path.exists(program.interpreter):
+        return None
+    from loadstone._diagnosis import files
+
+    name, own = os.path.basename(path), host.process.architecture
+    if program.architecture != own:
+        diagnosis = files.wrong_architecture(host, name, path, program.architecture, own)
+        return diagnosis.with_evidence(f"its loader, {program.interpreter}, is not installed")
+    remedy = Remedy("take a build for this system's C library, or install that loader")
+    evidence = [
+        f"{path} names {program.interpreter} as its loader",
+        'the shell says "No such file or directory" of that',
+    ]
+    return Diagnosis(
+        "dependency-not-installed", program.interpreter, f"the loader of {name} is not installed", evidence, [remedy]
+    )
+
+
+def _judge(host: Host, target: str, path: str, kind: Kind, options: Options) -> Report:
+    in_package = kind != "program" and options.host is None and not options.bare
+    context = context_of(host, path) if in_package else Context()
+    scenario = setting.scenario_for(host, path, kind, context, options)
+    outcome = scenario.run(scenario.assumed)
+    if outcome.failed and context.folder is not None:
+        from loadstone._commands.in_package import as_its_package_loads_it
+
+        scenario, outcome = as_its_package_loads_it(scenario, outcome, context)
+    _refuse_past_limits(outcome)
+    diagnoses = rules.diagnose(scenario, outcome)
+    assumptions = [*setting.assumptions_of(scenario, context), *_unsearched(scenario)]
+    unsure = False
+    if context.folder is not None and outcome.failed:
+        from loadstone._commands.in_package import allow_for_own_loading
+
+        diagnoses, unsure = allow_for_own_loading(scenario, diagnoses, context)
+    plan = make_plan(scenario, outcome) if any(map(loading_remedy, diagnoses)) else None
+    diagnoses = proof.predicted(diagnoses, plan)
+    if options.confirm:
+        from loadstone._commands.confirm import confirm
+
+        diagnoses, plan, said = confirm(scenario, context, options, diagnoses, plan)
+        assumptions.append(said)
+    steps = plan.after(scenario.assumed) if plan is not None and plan.trusted else ()
+    traces = outcome.stages[-1].traces
+    return make_report(host, target, diagnoses, assumptions=assumptions, traces=traces, plan=steps, unsure=unsure)
+
+
+def _refuse_past_limits(outcome: Outcome) -> None:
+    for fault in outcome.faults():
+        if isinstance(fault, BadFile) and isinstance(fault.error, LimitError):
+            raise UnmodelledError(f"{fault.path} {fault.error}")
+
+
+def _unsearched(scenario: Scenario) -> list[str]:
+    folders = scenario.finder.cut_short if "finder" in vars(scenario) else []
+    return [f"{folder} has too many files to be looked through whole" for folder in folders]

@@ -1,0 +1,1 @@
+"""Rules that turn a loader's faults into causes. They print nothing."""

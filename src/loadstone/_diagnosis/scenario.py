@@ -1,0 +1,140 @@
+"""One question put to the model: this target, loaded into that process, after these steps."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from loadstone._binaries.elf import Elf
+from loadstone._frameworks.registry import KINDS, installed
+from loadstone._host.host import Host
+from loadstone._loaders.glibc.process import GlibcProcess
+from loadstone._loaders.trace import Fault, Module, Process, Request, Trace
+from loadstone._report.model import Step
+
+if TYPE_CHECKING:
+    from loadstone._host.finder import Finder
+
+Kind = Literal["extension", "library", "program", "name"]
+
+
+class Call(NamedTuple):
+    """A load call of the target's. An import name makes many."""
+
+    request: Request
+    mapped: Sequence[str] = ()  # what the real process held at that time
+
+
+class Stage(NamedTuple):
+    step: Step | None  # None for the target itself
+    traces: list[Trace]
+
+
+class Outcome(NamedTuple):
+    process: Process
+    stages: list[Stage]
+    imported: frozenset[str]
+
+    def faults(self) -> list[Fault]:
+        return [fault for stage in self.stages for trace in stage.traces for fault in trace.faults]
+
+    def loaded(self) -> Iterator[Module]:
+        return (module for stage in self.stages for trace in stage.traces for module in trace.loaded)
+
+    @property
+    def failed(self) -> bool:
+        return any(trace.failed for stage in self.stages for trace in stage.traces)
+
+
+class Scenario:
+    def __init__(
+        self,
+        host: Host,
+        kind: Kind,
+        path: str | None,
+        *,
+        calls: Sequence[Call] = (),
+        assumed: Sequence[Step] = (),
+        imported: frozenset[str] = frozenset(),
+        program: Elf | None = None,
+        search: Sequence[str] = (),
+    ) -> None:
+        self.host = host
+        self.kind = kind
+        self.path = path
+        self.calls = calls
+        self.assumed = tuple(assumed)  # done before the target, whatever the plan
+        self.imported = imported  # frameworks that a real process was seen to hold
+        self.program = program  # the process's program, where that is not Python
+        self.search = search
+        self._after: dict[tuple[Step, ...], Outcome] = {}
+
+    @property
+    def in_python(self) -> bool:
+        return self.program is None
+
+    @cached_property
+    def finder(self) -> Finder:
+        from loadstone._host.places import look_around
+
+        near = [self.path] if self.path else [call.request.name for call in self.calls if call.request.bind]
+        folders = self.run(()).process.own_folders()
+        return look_around(self.host, self.search, [path for path in near if os.path.isabs(path)], folders)
+
+    def run(self, steps: Sequence[Step], stand_ins: Mapping[str, str] | None = None) -> Outcome:
+        if self.kind == "program":
+            process = self._started(steps, stand_ins)
+            return Outcome(process, [Stage(None, [process.start])], frozenset())
+        before = self._before(tuple(steps), stand_ins or {})
+        current, traces = before.process.copy(), []
+        for call in self.calls:
+            current.adopt(call.mapped)
+            # A package that is being replayed went on past each failed load, and so without its libraries.
+            trying = current.copy() if call.request.bind and self.kind == "name" else current
+            traces.append(trying.load(call.request))
+            current = current if traces[-1].failed else trying
+        return Outcome(current, [*before.stages, Stage(None, traces)], before.imported)
+
+    def _started(self, steps: Sequence[Step], stand_ins: Mapping[str, str] | None) -> GlibcProcess:
+        assert self.program is not None
+        host, system = self.host, self.host.system_for(self.program)
+        environ = {**host.environ, **start_variables(steps, host.environ)}
+        return GlibcProcess(self.program, system, environ, host.binaries, stand_ins=stand_ins)
+
+    def _before(self, steps: tuple[Step, ...], stand_ins: Mapping[str, str]) -> Outcome:
+        """The process after `steps`. Plans share their beginnings, so each beginning is worked out once."""
+        if not stand_ins and steps in self._after:
+            return self._after[steps]
+        if steps:
+            outcome = self._taking(self._before(steps[:-1], stand_ins), steps[-1])
+        elif self.program is not None:
+            process = self._started((), stand_ins)
+            outcome = Outcome(process, [Stage(Step("preload", process.program.path), [process.start])], frozenset())
+        else:
+            outcome = Outcome(self.host.process.copy(), [], self.imported)
+            outcome.process.stand_ins.update(stand_ins)
+        if not stand_ins:
+            self._after[steps] = outcome
+        return outcome
+
+    def _taking(self, before: Outcome, step: Step) -> Outcome:
+        process, imported, traces = before.process.copy(), before.imported, []
+        if step.action == "add-directory":
+            process.add_directory(step.what)
+        elif step.action == "preload":
+            traces = [process.preload(step.what, step.scope == "global")]
+        elif step.what in KINDS and (framework := installed(self.host, step.what)):
+            process, traces = framework.load_into(process)
+            imported |= {step.what}
+        return Outcome(process, [*before.stages, Stage(step, traces)], imported)
+
+
+def start_variables(steps: Sequence[Step], environ: Mapping[str, str]) -> dict[str, str]:
+    """A program takes no steps before it starts, so its plan is carried out through the loader's variables."""
+    variables = {}
+    for name, action in (("LD_LIBRARY_PATH", "add-directory"), ("LD_PRELOAD", "preload")):
+        if values := [step.what for step in steps if step.action == action]:
+            variables[name] = ":".join(filter(None, [*values, environ.get(name)]))
+    return variables

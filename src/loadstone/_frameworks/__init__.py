@@ -1,0 +1,1 @@
+"""What torch, TensorFlow and the CUDA libraries load and export."""

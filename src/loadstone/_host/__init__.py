@@ -1,0 +1,1 @@
+"""An interpreter and its machine."""

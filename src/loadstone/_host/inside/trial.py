@@ -1,0 +1,166 @@
+"""Really loads a target, and writes down every native load on the way, one event to a line.
+
+Usage: python trial.py JOB_FILE. Each line is flushed at once, so that a crash leaves its trail.
+"""
+
+from __future__ import annotations
+
+import _imp
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_HERE = os.path.dirname(os.path.abspath(__file__))
+_MOST_TEXT = 4000
+
+
+def _sibling(name: str) -> dict[str, Any]:
+    """Run a file beside this one, without a trace in sys.modules that the target could trip over."""
+    path = os.path.join(_HERE, name + ".py")
+    scope: dict[str, Any] = {"__name__": "loadstone_" + name, "__file__": path}
+    with open(path, "rb") as file:
+        exec(compile(file.read(), path, "exec"), scope)
+    return scope
+
+
+def _described(error: BaseException) -> str:
+    try:
+        return f"{type(error).__name__}: {error}"[:_MOST_TEXT]
+    except Exception:
+        return type(error).__name__
+
+
+class Watcher:
+    def __init__(self, path: str) -> None:
+        self._events = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+        self._pid = os.getpid()
+        self._count = 0
+        self._facts = _sibling("facts")
+
+    def tell(self, *event: object) -> None:
+        if os.getpid() == self._pid:
+            os.write(self._events, ascii(event).encode("ascii") + b"\n")
+
+    def watch(self) -> None:
+        self._facts["act_as_dash_c"]()
+        create, execute = _imp.create_dynamic, _imp.exec_dynamic
+
+        def create_dynamic(spec: Any, *rest: Any) -> Any:
+            flags = sys.getdlopenflags() if hasattr(sys, "getdlopenflags") else 0
+            return self._watched("import", spec.origin, spec.name, flags, lambda: create(spec, *rest))
+
+        def exec_dynamic(module: Any) -> Any:
+            name, path = getattr(module, "__name__", ""), getattr(module, "__file__", "")
+            result = self._watched("init", path, name, 0, lambda: execute(module))
+            if name == "_ctypes":
+                self._watch_ctypes()
+            return result
+
+        _imp.create_dynamic, _imp.exec_dynamic = create_dynamic, exec_dynamic
+        if "_ctypes" in sys.builtin_module_names or "_ctypes" in sys.modules:
+            __import__("_ctypes")
+            self._watch_ctypes()
+        sys.meta_path.append(self)
+
+    def _watch_ctypes(self) -> None:
+        module = sys.modules["_ctypes"]
+        name = "LoadLibrary" if sys.platform == "win32" else "dlopen"
+        original = getattr(module, name)
+
+        def load(path: Any, flags: int = 0) -> Any:
+            if not path:
+                return original(path, flags)
+            return self._watched("library", os.fsdecode(path), None, flags, lambda: original(path, flags))
+
+        setattr(module, name, load)
+        if hasattr(sys.modules.get("ctypes"), "_dlopen"):
+            vars(sys.modules["ctypes"])["_dlopen"] = load
+
+    def _watched(self, kind: str, path: str, module: str | None, flags: int, call: Callable[[], Any]) -> Any:
+        self._count += 1
+        number = self._count
+        self.tell("begin", number, kind, os.path.abspath(path) if os.path.dirname(path) else path, module, flags)
+        try:
+            result = call()
+        except BaseException as error:
+            self.tell("end", number, _described(error), self._facts["mapped_files"]())
+            raise
+        self.tell("end", number, None, [])
+        return result
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        """Last on sys.meta_path, so it hears of each module that nothing could find."""
+        self.tell("absent", name, [str(folder) for folder in path or ()])
+
+    def invalidate_caches(self) -> None:
+        pass
+
+    def finish(self, package: str | None) -> None:
+        location = [str(folder) for folder in getattr(sys.modules.get(package or ""), "__path__", ())]
+        frameworks = [name for name in ("torch", "tensorflow") if name in sys.modules]
+        self.tell("done", self._facts["mapped_files"](), frameworks, location)
+
+
+def _load_target(job: dict[str, Any], watcher: Watcher) -> None:
+    if job["plan"]:
+        _sibling("steps")["carry_out"](job["plan"])
+    watcher.tell("target")
+    kind, name, path, flags = job["kind"], job["name"], job["path"], job["flags"]
+    if flags is not None and kind != "library":
+        sys.setdlopenflags(flags)
+    if kind == "name":
+        __import__(name)
+    elif kind == "extension":
+        import importlib.machinery
+        import importlib.util
+
+        spec = importlib.util.spec_from_loader(name, importlib.machinery.ExtensionFileLoader(name, path))
+        assert spec is not None and spec.loader is not None
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    else:
+        import ctypes
+
+        if flags is not None and flags & os.RTLD_LAZY:  # ctypes always adds RTLD_NOW
+            libc = ctypes.CDLL(None)
+            libc.dlopen.restype, libc.dlerror.restype = ctypes.c_void_p, ctypes.c_char_p
+            last_error = libc.dlerror
+            if not libc.dlopen(os.fsencode(path), flags):
+                raise OSError(os.fsdecode(last_error()))
+        else:
+            ctypes.CDLL(path, flags or 0)
+
+
+def main() -> None:
+    with open(sys.argv.pop(), encoding="ascii") as file:
+        job = eval(file.read(), {"__builtins__": {}})  # literals, from our own parent; json would load a library
+    sys.argv[0] = "-c"
+    for name in ("LD_DEBUG", "LD_DEBUG_OUTPUT"):  # meant for this process, not for its children
+        os.environ.pop(name, None)
+    import faulthandler
+
+    faulthandler.enable()
+    faulthandler.dump_traceback_later(job["seconds"])
+    watcher = Watcher(job["events"])
+    watcher.watch()
+    try:
+        _load_target(job, watcher)
+    except BaseException as error:
+        chain: list[BaseException] = [error]
+        while len(chain) < 8 and (earlier := chain[-1].__cause__ or chain[-1].__context__) is not None:
+            chain.append(earlier)
+        missing = next((e.name for e in chain if isinstance(e, ModuleNotFoundError) and e.name), None)
+        watcher.tell("raised", [_described(each) for each in chain], missing)
+    watcher.finish((job["name"] or "").partition(".")[0])
+    for stream in (sys.__stdout__, sys.__stderr__):
+        if stream is not None and not stream.closed:
+            stream.flush()
+    os._exit(0)  # threads and exit handlers are no part of loading
+
+
+if __name__ == "__main__":
+    main()

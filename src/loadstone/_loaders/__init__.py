@@ -1,0 +1,1 @@
+"""Models of the systems' loaders. They know no framework and no cause."""

@@ -1,0 +1,98 @@
+"""Checking a module's versions and symbols against its scope, as elf/dl-version.c and elf/dl-lookup.c do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from loadstone._binaries.base import BinaryError, decode
+from loadstone._binaries.elf_imports import Reference
+from loadstone._binaries.reader import Binaries
+from loadstone._loaders.glibc.search import elf_of
+from loadstone._loaders.trace import MissingSymbol, MissingVersion, Module
+
+# Asks a live process whether its global scope has a symbol, of that version or of none.
+Oracle = Callable[[bytes, str | None], bool]
+
+
+class DamagedError(Exception):
+    """A module's tables proved unreadable during a look-up."""
+
+    def __init__(self, module: Module, error: BinaryError) -> None:
+        self.module = module
+        self.error = error
+
+
+def missing_versions(
+    module: Module, provider_of: Callable[[str], Module | None], glibc: tuple[int, int]
+) -> Iterator[MissingVersion]:
+    for need in elf_of(module).versions.needed.values():
+        provider = provider_of(need.library)
+        if provider is None or need.weak:
+            continue
+        versions = elf_of(provider).versions
+        if versions.has_definitions:
+            if need.version not in versions.names:
+                yield MissingVersion(module, provider, need.version)
+        # One that defines none passes. If it needs none either, an assertion ends the process before glibc 2.41.
+        elif not versions.needed and glibc < (2, 41):
+            wanted = [reference for reference in references_of(module) if reference.need == need]
+            if len(_lacking(provider, wanted)) < len(wanted):
+                yield MissingVersion(module, provider, need.version)
+
+
+def references_of(module: Module) -> list[Reference]:
+    try:
+        return elf_of(module).imports.references
+    except BinaryError as error:
+        raise DamagedError(module, error) from None
+
+
+def _lacking(provider: Module, references: Sequence[Reference]) -> list[Reference]:
+    has = elf_of(provider).symbols.has
+    try:
+        return [ref for ref in references if not has(ref.name, ref.hashed, ref.need and ref.need.version)]
+    except BinaryError as error:
+        raise DamagedError(provider, error) from None
+
+
+def first_provider(reference: Reference, scope: Sequence[Module]) -> Module | None:
+    return next((module for module in scope if not _lacking(module, [reference])), None)
+
+
+class Binder:
+    """Finds the references of one load that nothing in its scope defines."""
+
+    def __init__(self, scope: Sequence[Module], binaries: Binaries, oracle: Oracle | None) -> None:
+        self._scope = scope
+        self._binaries = binaries
+        self._oracle = oracle
+        self._bound: set[tuple[bytes, object]] = set()
+
+    def missing(self, module: Module, lazy: bool) -> list[MissingSymbol]:
+        self._binaries.touch(module.binary)
+        fresh = [ref for ref in references_of(module) if (ref.name, ref.need) not in self._bound]
+        # Only whether a symbol binds is asked, not where, so the likeliest providers can go first.
+        direct = {edge.name: edge.module for edge in module.edges if edge.module}
+        by_library: dict[str | None, list[Reference]] = {}
+        for reference in fresh:
+            by_library.setdefault(reference.need and reference.need.library, []).append(reference)
+        pending: list[Reference] = []
+        for library, group in by_library.items():
+            named = direct.get(library or "")
+            pending += _lacking(named, group) if named else group
+        largest_first = sorted(direct.values(), key=lambda other: -other.binary.file.size)
+        for provider in dict.fromkeys([*largest_first, *self._scope]):
+            if pending and provider is not module:
+                self._binaries.touch(provider.binary)
+                pending = _lacking(provider, pending)
+        if self._oracle is not None:
+            pending = [ref for ref in pending if not self._oracle(ref.name, ref.need and ref.need.version)]
+        unbound = {ref.name for ref in pending}
+        self._bound.update((ref.name, ref.need) for ref in fresh if ref.name not in unbound)
+        lazy = lazy and not elf_of(module).binds_now
+        return [_fault(module, reference, lazy) for reference in pending]
+
+
+def _fault(module: Module, reference: Reference, lazy: bool) -> MissingSymbol:
+    version, library = (reference.need.version, reference.need.library) if reference.need else (None, None)
+    return MissingSymbol(module, decode(reference.name), version, library, lazy and reference.deferrable)

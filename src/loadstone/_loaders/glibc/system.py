@@ -1,0 +1,77 @@
+"""What is fixed for one glibc on one machine: its version, its default folders, its hwcaps folders."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from loadstone._binaries.elf import Elf
+from loadstone._binaries.reader import read_binary
+from loadstone._system.child import run
+
+_NOWHERE = "/dev/null"  # no path under it can exist
+
+
+class System(NamedTuple):
+    version: tuple[int, int]
+    default_folders: tuple[str, ...]
+    subfolders: tuple[str, ...]  # tried in each folder before the folder itself, best first
+    tokens: Mapping[str, str]  # $LIB and $PLATFORM
+    cache_path: str | None
+    preload_path: str = "/etc/ld.so.preload"
+
+    @property
+    def x86_level(self) -> int:
+        levels = [int(name[-1]) for name in self.subfolders if name.startswith("glibc-hwcaps/x86-64-v")]
+        return max(levels, default=1)
+
+
+def ask_loader(loader: str, environ: Mapping[str, str]) -> System | None:
+    """Have the real loader search for a library that cannot exist, and read its rules off its account of that.
+
+    Builds of glibc differ in all of these, and this works on every release. None if `loader` is not glibc's.
+    """
+    libc = os.path.join(os.path.dirname(os.path.realpath(loader)), "libc.so.6")
+    env = {name: environ[name] for name in ("GLIBC_TUNABLES", "LD_HWCAP_MASK") if name in environ}
+    env["LD_DEBUG"] = "libs"
+    env["LD_PRELOAD"] = "loadstone-absent.so"
+    env["LD_LIBRARY_PATH"] = f"{_NOWHERE}/S:{_NOWHERE}/LIB/$LIB/E:{_NOWHERE}/PLATFORM/$PLATFORM/E"
+    try:
+        output = run([loader, "--list", libc], 20, env).output
+    except OSError:
+        return None
+    given = re.search(r"search path=(.*?)\s+\(LD_LIBRARY_PATH\)", output)
+    defaults = re.search(r"search path=(.*?)\s+\(system search path\)", output)
+    if given is None or defaults is None:
+        return None
+    subfolders = tuple(dict.fromkeys(re.findall(f"{_NOWHERE}/S/([^:]+)", given[1])))
+    folders = defaults[1].split(":")
+    below = {f"{folder}/{name}" for folder in folders for name in subfolders}
+    cache = re.search(r"search cache=(.*)", output)
+    return System(
+        version=_version(libc),
+        default_folders=tuple(dict.fromkeys(folder for folder in folders if folder not in below)),
+        subfolders=subfolders,
+        tokens=dict(re.findall(f"{_NOWHERE}/(LIB|PLATFORM)/([^:]+)/E(?::|$)", given[1])),
+        cache_path=cache[1] if cache else None,
+    )
+
+
+def _version(libc: str) -> tuple[int, int]:
+    binary = read_binary(libc)
+    for chunk in binary.file.chunks(reversed(binary.constant_spans()), 64):
+        at = chunk.find(b"release version ")
+        if at >= 0 and (match := re.match(rb"release version (\d+)\.(\d+)", chunk[at : at + 40])):
+            return int(match[1]), int(match[2])
+    names = binary.versions.names if isinstance(binary, Elf) else set()
+    return 2, max((int(name.split(".")[1]) for name in names if re.match(r"GLIBC_2\.\d", name)), default=0)
+
+
+def tunable(environ: Mapping[str, str], name: str, default: int) -> int:
+    for setting in reversed(environ.get("GLIBC_TUNABLES", "").split(":")):
+        key, _, value = setting.partition("=")
+        if key == name and re.fullmatch(r"0[xX][0-9a-fA-F]{1,16}|[1-9]\d{0,18}|0", value):
+            return int(value, 0)
+    return default

@@ -1,0 +1,147 @@
+"""What a loader is asked, and what it did: each place tried, each module loaded, each fault met."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from loadstone._binaries.base import Binary, BinaryError
+
+
+class Request(NamedTuple):
+    """One load call."""
+
+    name: str  # a path, or a bare name to search for
+    is_global: bool = False
+    lazy: bool = False
+    caller: str | None = None  # the library that makes the call; the program if None
+    bind: bool = True  # False where the load is known to work, and only what it brings in matters
+
+
+class Attempt(NamedTuple):
+    path: str
+    rule: str
+    foreign: str | None = None  # the architecture of a file that was passed over
+
+
+class Module:
+    """A binary in a process."""
+
+    __slots__ = ("binary", "edges", "found_by", "loader", "name", "path")
+
+    def __init__(self, name: str, path: str, binary: Binary, found_by: str, loader: Module | None) -> None:
+        self.name = name
+        self.path = path
+        self.binary = binary
+        self.found_by = found_by
+        self.loader = loader
+        self.edges: list[Edge] = []
+
+    def closure(self) -> list[Module]:
+        """Itself and all that it needs, breadth first."""
+        order, seen = [self], {self}
+        for module in order:
+            for edge in module.edges:
+                if edge.module is not None and edge.module not in seen:
+                    seen.add(edge.module)
+                    order.append(edge.module)
+        return order
+
+
+class Edge(NamedTuple):
+    """One needed name, and how its search ended."""
+
+    name: str
+    module: Module | None
+    found_by: str
+    tried: tuple[Attempt, ...] = ()
+    path: str | None = None  # a file that was found and could not be loaded
+
+
+class MissingLibrary(NamedTuple):
+    name: str
+    needed_by: Module | None
+    tried: tuple[Attempt, ...]
+
+
+class BadFile(NamedTuple):
+    name: str
+    path: str
+    needed_by: Module | None
+    error: BinaryError
+
+
+class MissingVersion(NamedTuple):
+    module: Module
+    provider: Module
+    version: str
+
+
+class MissingSymbol(NamedTuple):
+    module: Module
+    name: str
+    version: str | None
+    library: str | None  # who had it at link time, where the binary records that
+    deferred: bool  # the load goes through, and the first call fails
+
+
+class Refusal(NamedTuple):
+    module: Module
+    reason: Literal["executable-stack", "static-tls", "cpu-level"]
+    wanted: int = 0
+    available: int = 0
+
+
+Fault = MissingLibrary | BadFile | MissingVersion | MissingSymbol | Refusal
+
+
+class Trace(NamedTuple):
+    request: Request
+    root: Edge
+    loaded: list[Module]  # new to the process
+    faults: list[Fault]
+
+    @property
+    def failed(self) -> bool:
+        return any(not (isinstance(fault, MissingSymbol) and fault.deferred) for fault in self.faults)
+
+    def closure(self) -> list[Module]:
+        return self.root.module.closure() if self.root.module else []
+
+
+class Process(ABC):
+    """A modelled process. Unlike a real loader it goes on past a fault, so that one trace holds them all."""
+
+    architecture: str
+    modules: list[Module]
+    # Where to pretend that a missing name was found, to see the faults behind it.
+    stand_ins: dict[str, str]
+
+    @abstractmethod
+    def copy(self) -> Process: ...
+
+    @abstractmethod
+    def load(self, request: Request) -> Trace: ...
+
+    @abstractmethod
+    def add_directory(self, folder: str) -> None: ...
+
+    @abstractmethod
+    def preload(self, path: str, is_global: bool) -> Trace:
+        """What a plan's preload step does."""
+
+    @abstractmethod
+    def adopt(self, paths: Iterable[str]) -> None:
+        """Take in files that a real process was seen to hold."""
+
+    @abstractmethod
+    def loaded_as(self, name: str) -> Module | None: ...
+
+    @abstractmethod
+    def copies_on_path(self, name: str, needed_by: Module) -> list[str]:
+        """Every file of this name that the search would come to, were it not to stop at the first."""
+
+    @abstractmethod
+    def own_folders(self) -> list[str]:
+        """The folders that the loader searches for every module."""

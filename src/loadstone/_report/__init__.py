@@ -1,0 +1,1 @@
+"""The shared vocabulary: reports, errors and the catalogue of causes."""

@@ -1,0 +1,22 @@
+import pytest
+from hypothesis import HealthCheck, settings
+from lab import Lab
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _plain_environment(monkeypatch, tmp_path_factory):
+    for name in ("LD_LIBRARY_PATH", "LD_PRELOAD", "LD_BIND_NOW", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("LOADSTONE_DEBUG", "1")
+    monkeypatch.setenv("LOADSTONE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+
+
+@pytest.fixture
+def lab(tmp_path):
+    return Lab(tmp_path)
