@@ -13,7 +13,7 @@ from loadstone._binaries.elf_versions import VersionNeed, Versions
 
 _DT_PLTRELSZ, _DT_RELA, _DT_RELASZ, _DT_REL, _DT_RELSZ, _DT_PLTREL, _DT_JMPREL = 2, 7, 8, 17, 18, 20, 23
 _DT_RELACOUNT, _DT_RELCOUNT = 0x6FFFFFF9, 0x6FFFFFFA
-_STB_GLOBAL = 1
+_STB_GLOBAL, _STB_WEAK = 1, 2
 
 
 class Reference(NamedTuple):
@@ -21,7 +21,6 @@ class Reference(NamedTuple):
     hashed: int
     need: VersionNeed | None
     deferrable: bool  # only ever called, so lazy binding puts the look-up off until then
-    copied: bool  # a program's own copy of a variable, to be filled from a library
 
 
 class _Relocations(NamedTuple):
@@ -31,13 +30,16 @@ class _Relocations(NamedTuple):
 
 
 class Imports:
-    """`references` must all resolve. `static_tls` names thread-local variables reached at a fixed offset, and
+    """`references` must all resolve, and `weak` need not.
+
+    `static_tls` names thread-local variables reached at a fixed offset, and
     `owns_static_tls` says that one of them is the file's own."""
 
     def __init__(self, image: Image, versions: Versions, is_program: bool) -> None:
         self._image = image
         self._versions = versions
         self.references: list[Reference] = []
+        self.weak: list[Reference] = []
         self.static_tls: list[Reference] = []
         self.owns_static_tls = False
         machine = image.identity.machine
@@ -99,15 +101,15 @@ class Imports:
         data, needed, budget = file.data, self._versions.needed, LARGEST_TABLE // 4
         for index in sorted({index for index in used if not sections[index]} | (copied & used)):
             at, info, other = layout.unpack_from(data, start + index * layout.size)
-            if info >> 4 != _STB_GLOBAL or other & 3 in (1, 2):  # weak may stay unbound; hidden is never looked up
+            if info >> 4 not in (_STB_GLOBAL, _STB_WEAK) or other & 3 in (1, 2):  # hidden is never looked up
                 continue
             name = image.string(at)
             budget -= len(name)
             if budget < 0:
                 raise LimitError(f"imports over {LARGEST_TABLE >> 22} MB of names, which is the limit")
             need = needed.get(numbers[index] & 0x7FFF) if numbers else None
-            reference = Reference(name, gnu_hash(name), need, index not in immediate, index in copied)
-            self.references.append(reference)
+            reference = Reference(name, gnu_hash(name), need, index not in immediate)
+            (self.weak if info >> 4 == _STB_WEAK else self.references).append(reference)
             if index in fixed:
                 self.static_tls.append(reference)
 

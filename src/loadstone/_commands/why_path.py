@@ -99,6 +99,7 @@ def _judge(host: Host, target: str, path: str, kind: Kind, options: Options) -> 
 
         diagnoses, plan, said = confirm(scenario, context, options, diagnoses, plan)
         assumptions.append(said)
+        unsure = False
     steps = plan.after(scenario.assumed) if plan is not None and plan.trusted else ()
     traces = outcome.stages[-1].traces
     return make_report(host, target, diagnoses, assumptions=assumptions, traces=traces, plan=steps, unsure=unsure)

@@ -110,3 +110,8 @@ def family_of(symbol: str) -> str:
         return "" if top == "std" else f"{len(top)}{top}"
     match = re.match(r"_*([A-Za-z][a-z0-9]{1,}|[A-Z][A-Z0-9]+)(_|(?=[A-Z]))", name)
     return match[0] if match else ""
+
+
+def members(library: Binary, family: str) -> list[str]:
+    """Some of the library's exports of that family."""
+    return [name for name in library.exports_containing(family, 300) if family_of(name) == family] if family else []

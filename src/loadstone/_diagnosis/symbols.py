@@ -19,6 +19,7 @@ from loadstone._report.text import counted, listed
 
 _MOST_COMPARED = 40  # symbols of one module whose relatives are looked for
 _MOST_EXAMINED = 2000
+_RUNTIME = re.compile(r"/lib(stdc\+\+|gcc_s|python)[^/]*\Z")
 _TYPED_ACCESSOR = re.compile(r"at::Tensor(Base)?::((const_|mutable_)?data_ptr|item)\Z")
 _PYTHON_ADDITIONS = (
     "PyMutex_",
@@ -90,7 +91,8 @@ def _framework_kind(symbol: MissingSymbol) -> type[Framework] | None:
 def needs(case: Case, symbols: Symbols) -> str:
     first = symbols[0]
     more = f" and {counted(len(symbols) - 1, 'more symbol')}" if len(symbols) > 1 else ""
-    return f"{case.label(first.module.path)} needs {demangle(first.name)}{f'@{first.version}' if first.version else ''}{more}"
+    version = f"@{first.version}" if first.version else ""
+    return f"{case.label(first.module.path)} needs {demangle(first.name)}{version}{more}"
 
 
 def _of_python(case: Case, module: Module, symbols: Symbols) -> Explained:
@@ -261,52 +263,56 @@ def _of_framework(case: Case, module: Module, symbols: Symbols) -> Explained:
             )
 
 
+def _third_party(module: Module) -> list[Module]:
+    others = module.closure()[1:]
+    return [m for m in others if not (providers.is_glibc(m) or kind_of_library(m.path) or _RUNTIME.search(m.path))]
+
+
 def _of_dependency(case: Case, module: Module, symbols: Symbols) -> Explained:
     """The binary does not record where an unversioned symbol came from, but its prefix mostly tells."""
-    for provider in module.closure()[1:]:
-        if providers.is_glibc(provider) or kind_of_library(provider.path) or "libstdc++" in provider.path:
-            continue
-        relatives = {symbol: _family_in(provider.binary, symbol.name) for symbol in symbols[:_MOST_COMPARED]}
-        if taken := [
-            symbol for symbol, family in relatives.items() if family and not _family_in(module.binary, symbol.name)
-        ]:
-            near = difflib.get_close_matches(taken[0].name, relatives[taken[0]], 3, 0)
+    for provider in _third_party(module):
+        families = {kin.family_of(symbol.name) for symbol in symbols}
+        families = {f for f in families if kin.members(provider.binary, f) and not kin.members(module.binary, f)}
+        if taken := [symbol for symbol in symbols if kin.family_of(symbol.name) in families]:
+            name = taken[0].name
+            near = difflib.get_close_matches(name, kin.members(provider.binary, kin.family_of(name)), 3, 0)
             lacks = [
                 needs(case, taken),
                 f"{providers.name_of(provider)} lacks it, and has {listed(map(demangle, near))}",
             ]
             symbols = [symbol for symbol in symbols if symbol not in taken]
-            yield providers.unfit_provider(case, module, provider, taken[0].name, lacks, None, "likely"), taken
+            yield providers.unfit_provider(case, module, provider, name, lacks, None, "likely"), taken
 
 
-def _family_in(binary: Binary, symbol: str) -> list[str]:
-    family = kin.family_of(symbol)
-    return [name for name in binary.exports_containing(family, 300) if kin.family_of(name) == family] if family else []
+def _of_doubtful_package(case: Case, module: Module, symbols: Symbols) -> Explained:
+    """Or the metadata tells: a library that was overwritten, or that is not of the release asked for."""
+    packages = case.host.packages
+    for provider in _third_party(module):
+        owners = packages.owners(provider.path)
+        if len(owners) > 1 or (owners and advice.unmet_requirement(packages.owner(module.path), owners[0])):
+            lacks = [needs(case, symbols)]
+            yield providers.unfit_provider(case, module, provider, symbols[0].name, lacks, None, "likely"), symbols
+            return
 
 
 def _unexplained(case: Case, module: Module, symbols: Symbols) -> Explained:
     name = symbols[0].name
     evidence = [needs(case, symbols), "no library in its scope or in the places looked in exports it"]
+    remedy = Remedy("compile and link the source that defines it; if a library has it, name its folder with --search")
     piece = qualified_name(name).rpartition("::")[2]
-    alike = [
-        other
-        for each in module.closure()
-        for other in each.binary.exports_containing(piece[: max(len(piece) - 3, 4)], 200)
-    ]
-    remedies = [
-        Remedy("compile and link the source file that defines it; if a library has it, name its folder with --search")
-    ]
-    if other_linkage := [
-        other for other in alike if qualified_name(other) == piece and other.startswith("_Z") != name.startswith("_Z")
-    ]:
-        evidence.append(
-            f"{demangle(other_linkage[0])} is exported as {other_linkage[0]}: one side has C linkage, the other C++"
-        )
-        remedies = [Remedy('declare it extern "C" on both sides, or on neither')]
-    elif near := difflib.get_close_matches(name, alike, 3, 0.7):
-        evidence.append(f"the nearest exports: {listed(map(demangle, near))}")
+    start = piece[: max(len(piece) - 3, 4)]
+    alike = [other for each in module.closure() for other in each.binary.exports_containing(start, 200)]
+    twin = next((o for o in alike if qualified_name(o) == piece and o.startswith("_Z") != name.startswith("_Z")), None)
+    if twin is not None:
+        evidence.append(f"{demangle(twin)} is exported as {twin}: one side has C linkage, the other C++")
+        remedy = Remedy('declare it extern "C" on both sides, or on neither')
+    else:
+        near = difflib.get_close_matches(name, alike, 3, 0.7)
+        evidence += [f"the nearest exports: {listed(map(demangle, near))}"] if near else []
+        if linked := [providers.name_of(other) for other in _third_party(module) if other.loader is module]:
+            evidence.append(f"if it should come from {listed(linked)}, then that is of another release")
     summary = f"nothing defines {qualified_name(name)}, which {os.path.basename(module.path)} needs"
-    yield Diagnosis("symbol-missing", name, summary, evidence, remedies), symbols
+    yield Diagnosis("symbol-missing", name, summary, evidence, [remedy]), symbols
 
 
 def _guarded(rule: Callable[[Case, Module, Symbols], Explained]) -> Callable[[Case, Module, Symbols], Explained]:
@@ -334,5 +340,6 @@ _RULES: Sequence[Callable[[Case, Module, Symbols], Explained]] = (
     _of_framework,
     _on_machine,
     _of_dependency,
+    _of_doubtful_package,
     _unexplained,
 )

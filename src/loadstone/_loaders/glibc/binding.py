@@ -22,22 +22,28 @@ class DamagedError(Exception):
         self.error = error
 
 
-def missing_versions(
-    module: Module, provider_of: Callable[[str], Module | None], glibc: tuple[int, int]
-) -> Iterator[MissingVersion]:
+def missing_versions(module: Module, provider_of: Callable[[str], Module | None]) -> Iterator[MissingVersion]:
     for need in elf_of(module).versions.needed.values():
         provider = provider_of(need.library)
         if provider is None or need.weak:
             continue
         versions = elf_of(provider).versions
-        if versions.has_definitions:
-            if need.version not in versions.names:
-                yield MissingVersion(module, provider, need.version)
-        # One that defines none passes. If it needs none either, an assertion ends the process before glibc 2.41.
-        elif not versions.needed and glibc < (2, 41):
-            wanted = [reference for reference in references_of(module) if reference.need == need]
-            if len(_lacking(provider, wanted)) < len(wanted):
-                yield MissingVersion(module, provider, need.version)
+        if versions.has_definitions and need.version not in versions.names:  # one that defines none passes
+            yield MissingVersion(module, provider, need.version)
+
+
+def lost_versions(
+    module: Module, provider_of: Callable[[str], Module | None], scope: Sequence[Module], lazy: bool
+) -> Iterator[MissingVersion]:
+    """Before glibc 2.41, an assertion ends the process on binding to a library that has lost all its versions."""
+    elf = elf_of(module)
+    for need in elf.versions.needed.values():
+        provider = provider_of(need.library)
+        if provider is None or elf_of(provider).versions.has_definitions or elf_of(provider).versions.needed:
+            continue
+        bound_now = [ref for ref in references_of(module) + elf.imports.weak if not (lazy and ref.deferrable)]
+        if any(ref.need == need and first_provider(ref, scope) is provider for ref in bound_now):
+            yield MissingVersion(module, provider, need.version)
 
 
 def references_of(module: Module) -> list[Reference]:
@@ -89,7 +95,6 @@ class Binder:
             pending = [ref for ref in pending if not self._oracle(ref.name, ref.need and ref.need.version)]
         unbound = {ref.name for ref in pending}
         self._bound.update((ref.name, ref.need) for ref in fresh if ref.name not in unbound)
-        lazy = lazy and not elf_of(module).binds_now
         return [_fault(module, reference, lazy) for reference in pending]
 
 

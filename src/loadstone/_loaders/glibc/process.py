@@ -110,7 +110,10 @@ class GlibcProcess(Process):
         caller = self._by_name.get(request.caller or "", self.program)
         trace = Trace(request, Edge(request.name, None, "not-found"), [], [])
         name = self.search.expand(request.name, caller) if "/" in request.name else request.name
-        root = self._known(name) or self._resolve(name, None, self.search.find(name, caller, extra), trace)
+        root = self._known(name)
+        if root is None:
+            found = self.search.open(f"{extra[0]}/{name}", "path") if extra else self.search.find(name, caller)
+            root = self._resolve(name, None, found, trace)
         trace = trace._replace(root=root)
         if root.module is None:
             return trace
@@ -194,8 +197,11 @@ class GlibcProcess(Process):
         lazy = trace.request.lazy and not self.search.environ.get("LD_BIND_NOW")
         for module in trace.loaded:
             try:
-                trace.faults.extend(binding.missing_versions(module, self._by_name.get, system.version))
-                trace.faults.extend(binder.missing(module, lazy))
+                is_lazy = lazy and not elf_of(module).binds_now
+                trace.faults.extend(binding.missing_versions(module, self._by_name.get))
+                if system.version < (2, 41):
+                    trace.faults.extend(binding.lost_versions(module, self._by_name.get, scope, is_lazy))
+                trace.faults.extend(binder.missing(module, is_lazy))
                 level = elf_of(module).x86_level if system.version >= (2, 33) else 0
             except binding.DamagedError as damaged:
                 trace.faults.append(_bad_file(damaged.module, damaged.error))

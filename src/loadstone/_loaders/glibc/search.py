@@ -73,13 +73,14 @@ class Search:
     def _lists(self, name: str, requester: Module, extra: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
         elf = elf_of(requester)
         if elf.runpath is None:
-            yield "added-directory", extra
             chain: list[Module] = []
             module: Module | None = requester
             while module is not None:
                 chain.append(module)
                 module = module.loader
             for module in dict.fromkeys([*chain, self.program]):
+                if module is self.program:
+                    yield "added-directory", extra
                 yield "rpath", self._folders(elf_of(module).rpath, module)
         yield "ld-library-path", self.library_path
         yield "runpath", self._folders(elf.runpath, requester)

@@ -1,0 +1,63 @@
+"""Environments with real framework wheels, installed on first use and kept between runs."""
+
+import fcntl
+import os
+import sys
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from lab import SOURCE, run
+
+ROOT = Path(os.environ.get("LOADSTONE_TEST_ENVS") or Path.home() / ".cache" / "loadstone-tests")
+OURS = ["packaging", "pycxxfilt", "ninja", "filelock", "platformdirs", "setuptools"]
+CONTENTS = {
+    "cpu": ["torch==2.13.0", "numpy"],
+    "cuda": ["torch==2.14.1", "torchvision==0.29.1", "tensorflow", "numpy", "scipy"],
+}
+
+
+@contextmanager
+def once(name, recipe):
+    """Yields a folder and whether it must still be made. Parallel test processes wait for each other."""
+    ROOT.mkdir(parents=True, exist_ok=True)
+    with open(ROOT / f"{name}.lock", "a+") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        lock.seek(0)
+        stale = lock.read() != str(recipe) or not (ROOT / name).exists()
+        yield ROOT / name, stale
+        lock.truncate(0)
+        lock.write(str(recipe))
+
+
+class Environment:
+    def __init__(self, folder):
+        self.python = folder / "bin/python"
+        self.site = next((folder / "lib").glob("python*/site-packages"))
+
+    def run(self, code, *paths, env=None, **options):
+        """Run code that can import this checkout's loadstone, and what lies in `paths`."""
+        search = os.pathsep.join(map(str, [*paths, SOURCE]))
+        return run(self.python, "-c", code, env={"PYTHONPATH": search, **(env or {})}, **options)
+
+    def output(self, code, *paths, **options):
+        return self.run(code, *paths, **options).stdout.strip().rpartition("\n")[2]
+
+
+@cache
+def environment(name):
+    wanted = CONTENTS[name] + OURS
+    with once(name, wanted) as (folder, stale):
+        if stale:
+            run(sys.executable, "-m", "venv", folder)
+            run(folder / "bin/python", "-m", "pip", "install", "-q", "--no-compile", *wanted, timeout=1500)
+    return Environment(folder)
+
+
+@cache
+def overlay(requirement):
+    """One more wheel, without what it requires, in a folder to put on PYTHONPATH."""
+    with once(requirement.replace("==", "-"), requirement) as (folder, stale):
+        if stale:
+            run(sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--upgrade", "--target", folder, requirement)
+    return folder
