@@ -186,3 +186,8 @@ def test_a_scrambled_target_or_dependency_always_gets_a_report(pair, which, chan
     finally:
         pair[which].write_bytes(sound)
     assert (report.verdict == "fails") == any(finding.severity == "error" for finding in report.findings)
+
+
+def test_the_demo():
+    output = run(sys.executable, Path(SOURCE).parent / "examples/demo.py").stdout
+    assert re.search(r"(?s)undefined symbol: triple.*error\[link-flag-missing\].*fix \(loaded\).*\n42\n\Z", output)

@@ -162,3 +162,15 @@ def test_a_cache_with_hwcaps_entries_in_either_format(lab, form):
     program = read_binary(str(lab.program("main")))
     cache = Cache(str(lab / "cache"), program.image.identity, ask_loader(program.interpreter, {}).subfolders)
     assert cache.paths("libdep.so.1") == [str(tuned), str(plain)]
+
+
+def test_a_remembered_check_does_not_outlive_a_change_to_any_library(lab, monkeypatch):
+    monkeypatch.setattr("loadstone._system.cache._SETTLED_NANOSECONDS", 0)
+    dep = lab.library("libdep.so", F)
+    top = lab.library("libtop.so", USES_F + "const char big[21 << 20] = {1};", [dep], runpath="$ORIGIN")
+    assert diagnose(top).verdict == diagnose(top).verdict == "ok"
+    assert len(os.listdir(os.environ["LOADSTONE_CACHE_DIR"] + "/memos")) == 1
+    before = dep.stat()
+    dep.write_bytes(lab.library("other/libdep.so", F.replace("f(", "h(")).read_bytes())
+    os.utime(dep, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert diagnose(top).verdict == "fails"

@@ -15,7 +15,7 @@ from loadstone._report.model import Step
 
 pytestmark = pytest.mark.wheels
 
-MAPS = "print(*{line.split()[-1] for line in open('/proc/self/maps') if '.so' in line})"
+MAPS = "print(*{line.split()[-1] for line in open('/proc/self/maps') if '/' in line})"
 GLOBAL = "import ctypes; print(*[hasattr(ctypes.CDLL(None), name) for name in {}])"
 PROBES = [
     "cudaMalloc",

@@ -44,7 +44,7 @@ class MappedFile:
         self.path = path
         self.order = "<"
         self._map: mmap.mmap | None = None
-        status = os.stat(path)
+        status = self.status = os.stat(path)
         self.identity = (status.st_dev, status.st_ino)
         self.size = status.st_size
 
@@ -75,8 +75,10 @@ class MappedFile:
         return struct.unpack(layout, self.read(offset, struct.calcsize(layout), what))
 
     def numbers(self, code: str, offset: int, count: int, what: str) -> array[int]:
-        values = array(code)
-        values.frombytes(self.read(offset, count * values.itemsize, what))
+        return self.as_numbers(code, self.read(offset, count * array(code).itemsize, what))
+
+    def as_numbers(self, code: str, data: bytes) -> array[int]:
+        values = array(code, data)
         if (self.order == "<") != (sys.byteorder == "little"):
             values.byteswap()
         return values

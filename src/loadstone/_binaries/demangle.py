@@ -11,7 +11,7 @@ from functools import lru_cache
 try:
     import pycxxfilt
 except ImportError:
-    pycxxfilt = None
+    pycxxfilt = None  # type: ignore[assignment]
 
 _LONGEST = 4096  # demanglers recurse
 _MOST_GROWTH = 1 << 16

@@ -10,7 +10,7 @@ from loadstone._binaries import elf_image
 from loadstone._binaries.base import Binary, BinaryError, LimitError, MappedFile, decode, encode
 from loadstone._binaries.elf_image import Image
 from loadstone._binaries.elf_imports import Imports
-from loadstone._binaries.elf_symbols import Exports, gnu_hash
+from loadstone._binaries.elf_symbols import Exports
 from loadstone._binaries.elf_versions import Versions
 
 _DT_SONAME, _DT_RPATH, _DT_BIND_NOW, _DT_RUNPATH, _DT_FLAGS, _DT_FLAGS_1 = 14, 15, 24, 29, 30, 0x6FFFFFFB
@@ -83,14 +83,13 @@ class Elf(Binary):
         return 0
 
     def exports(self, name: str, version: str | None = None) -> bool:
-        raw = encode(name)
-        return self.symbols.has(raw, gnu_hash(raw), version)
+        return self.symbols.has(encode(name), version)
 
     def exports_containing(self, text: str, limit: int = 2000) -> list[str]:
         return [decode(name) for name in islice(self.symbols.containing(encode(text)), limit)]
 
     def imported_symbols(self) -> list[tuple[str, str | None]]:
-        return [(decode(ref.name), ref.need.version if ref.need else None) for ref in self.imports.references]
+        return [(decode(ref.name), ref.version) for ref in self.imports.references]
 
     def constant_spans(self) -> list[tuple[int, int]]:
         loads = [s for s in self.image.segments if s.kind == elf_image.PT_LOAD and not s.flags & elf_image.PF_W]

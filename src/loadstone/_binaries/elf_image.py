@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from typing import NamedTuple
 
-from loadstone._binaries.base import BinaryError, LimitError, MappedFile
+from loadstone._binaries.base import LONGEST_NAME, BinaryError, LimitError, MappedFile
 
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_TLS = 1, 2, 3, 7
 PT_GNU_STACK, PT_GNU_PROPERTY = 0x6474E551, 0x6474E553
@@ -16,6 +16,7 @@ DT_NEEDED, DT_STRTAB, DT_FILTER = 1, 5, 0x7FFFFFFF
 MOST_NEEDED = 4096
 _MOST_DYNAMIC_ENTRIES = 1 << 16
 _MOST_SEGMENTS = 4096
+_MOST_NAME_BYTES = 64 << 20
 
 
 class Machine(NamedTuple):
@@ -136,6 +137,15 @@ class Image:
         if self.strings < 0:
             raise BinaryError("is damaged: it has no string table")
         return self.file.string(self.strings + index)
+
+    def strings_at(self, indexes: list[int]) -> list[bytes]:
+        data, starts = self.file.data, [self.strings + index for index in indexes]
+        ends = [data.find(b"\0", start, start + LONGEST_NAME) for start in starts]
+        if starts and (self.strings < 0 or min(ends) < 0):
+            raise BinaryError("is damaged: a name in it lies outside the file or has no end")
+        if sum(ends) - sum(starts) > _MOST_NAME_BYTES:
+            raise LimitError(f"imports over {_MOST_NAME_BYTES >> 20} MB of names, which is the limit")
+        return [data[start:end] for start, end in zip(starts, ends, strict=True)]
 
 
 _OTHER_KINDS = {1: "is an object file, which has not been linked", 4: "is a core dump"}

@@ -2,25 +2,17 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from loadstone._binaries.base import LARGEST_TABLE, BinaryError, LimitError
+from loadstone._binaries.base import BinaryError
 from loadstone._binaries.elf_image import Image
-from loadstone._binaries.elf_symbols import DT_SYMTAB, DT_VERSYM, gnu_hash
-from loadstone._binaries.elf_versions import VersionNeed, Versions
+from loadstone._binaries.elf_symbols import DT_SYMTAB, DT_VERSYM, Reference, gnu_hash
+from loadstone._binaries.elf_versions import Versions
 
 _DT_PLTRELSZ, _DT_RELA, _DT_RELASZ, _DT_REL, _DT_RELSZ, _DT_PLTREL, _DT_JMPREL = 2, 7, 8, 17, 18, 20, 23
 _DT_RELACOUNT, _DT_RELCOUNT = 0x6FFFFFF9, 0x6FFFFFFA
 _STB_GLOBAL, _STB_WEAK = 1, 2
-
-
-class Reference(NamedTuple):
-    name: bytes
-    hashed: int
-    need: VersionNeed | None
-    deferrable: bool  # only ever called, so lazy binding puts the look-up off until then
 
 
 class _Relocations(NamedTuple):
@@ -90,26 +82,25 @@ class Imports:
         image, file = self._image, self._image.file
         if DT_SYMTAB not in image.tags:
             raise BinaryError("is damaged: it has relocations and no symbol table")
-        start, count = image.offset(image.tags[DT_SYMTAB]), max(used) + 1
-        layout = struct.Struct(file.order + ("IBB18x" if image.wide else "I8xBB2x"))
-        halves = file.numbers("H", start, count * layout.size // 2, "symbol table")
-        sections = halves[3::12] if image.wide else halves[7::8]
-        numbers = None
+        count = max(used) + 1
+        table = file.read(image.offset(image.tags[DT_SYMTAB]), count * (24 if image.wide else 16), "symbol table")
+        size, at = (24, 4) if image.wide else (16, 12)
+        infos, others, low, high = (table[at + field :: size] for field in range(4))  # the last two: its section
+        self.owns_static_tls |= any(low[index] or high[index] for index in fixed)
+        undefined = {index for index in used if not low[index] and not high[index]} | (copied & used)
+        # A local or hidden symbol is never looked up.
+        chosen = [i for i in sorted(undefined) if infos[i] >> 4 in (_STB_GLOBAL, _STB_WEAK) and others[i] & 3 in (0, 3)]
+        offsets = file.as_numbers("I", table)[:: size // 4]
+        names = image.strings_at([offsets[index] for index in chosen])
+        needs = {number: (need.version, need.library) for number, need in self._versions.needed.items()}
+        numbers: Sequence[int] = bytes(count)
         if DT_VERSYM in image.tags:
             numbers = file.numbers("H", image.offset(image.tags[DT_VERSYM]), count, "version table")
-        self.owns_static_tls |= any(sections[index] for index in fixed)
-        data, needed, budget = file.data, self._versions.needed, LARGEST_TABLE // 4
-        for index in sorted({index for index in used if not sections[index]} | (copied & used)):
-            at, info, other = layout.unpack_from(data, start + index * layout.size)
-            if info >> 4 not in (_STB_GLOBAL, _STB_WEAK) or other & 3 in (1, 2):  # hidden is never looked up
-                continue
-            name = image.string(at)
-            budget -= len(name)
-            if budget < 0:
-                raise LimitError(f"imports over {LARGEST_TABLE >> 22} MB of names, which is the limit")
-            need = needed.get(numbers[index] & 0x7FFF) if numbers else None
-            reference = Reference(name, gnu_hash(name), need, index not in immediate)
-            (self.weak if info >> 4 == _STB_WEAK else self.references).append(reference)
+        make = tuple.__new__  # several times quicker than a named tuple's constructor
+        for index, name in zip(chosen, names, strict=True):
+            version, library = needs.get(numbers[index] & 0x7FFF, (None, None))
+            reference = make(Reference, (name, gnu_hash(name), version, library, index not in immediate))
+            (self.weak if infos[index] >> 4 == _STB_WEAK else self.references).append(reference)
             if index in fixed:
                 self.static_tls.append(reference)
 

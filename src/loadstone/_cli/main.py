@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ _WRONG_CALL, _OUR_FAULT, _INTERRUPTED, _BROKEN_PIPE = 2, 4, 130, 141
 
 def main(arguments: Sequence[str] | None = None, *, python: str | None = None) -> int:
     """`python` is the interpreter to examine where --python names none."""
+    gc.set_threshold(200_000)  # symbol tables make many objects and no cycles
     options = make_parser().parse_args(arguments)
     from loadstone._cli import handlers
     from loadstone._report.errors import UsageError

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 
 from loadstone._commands import options as edge
 from loadstone._commands.options import Options
-from loadstone._host.host import Host
 from loadstone._host.interpreter import examine
 from loadstone._report.errors import wrong_call
 from loadstone._report.model import Report
@@ -20,7 +20,11 @@ def why(target: edge.PathLike, python: str, options: Options) -> Report:
         raise wrong_call("--host needs the path of a library, as only Python can import a name")
     if options.host is not None and not all(map(edge.is_path, options.after)):
         raise wrong_call("with --host, --after takes paths of libraries, as only Python can import a framework")
-    host = Host(examine(python))
+    job = "why_path" if is_path else "why_name"
+    interpreter = examine(python, meanwhile=lambda: importlib.import_module(f"{__package__}.{job}"))
+    from loadstone._host.host import Host
+
+    host = Host(interpreter)
     try:
         if is_path:
             from loadstone._commands.why_path import why_path

@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from loadstone._host.inside import facts
 from loadstone._report.errors import wrong_call
-from loadstone._system.child import run
+from loadstone._system.child import Child
 
 _START_SECONDS = 30
 
@@ -45,13 +45,15 @@ def active_python() -> str:
     return next(filter(None, map(_python_in, folders)), sys.executable)
 
 
-def examine(python: str) -> Interpreter:
-    """`python` is an interpreter, a command on PATH, or an environment's folder."""
+def examine(python: str, meanwhile: Callable[[], object] = tuple) -> Interpreter:
+    """`python` is an interpreter, a command on PATH, or an environment's folder. `meanwhile` runs while it starts."""
     python = (_python_in(python) or python) if os.path.isdir(python) else python
     try:
-        finished = run([python, facts.__file__], _START_SECONDS)
+        child = Child([python, facts.__file__])
     except (OSError, ValueError) as error:
         raise wrong_call(f"cannot run the interpreter {python}: {getattr(error, 'strerror', error)}") from None
+    meanwhile()
+    finished = child.wait(_START_SECONDS)
     _, mark, rest = finished.output.rpartition(facts.MARK)
     if not mark:
         said = finished.output.strip().rpartition("\n")[2][:300]

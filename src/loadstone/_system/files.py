@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import stat
 
@@ -60,3 +61,16 @@ def working_directory() -> str:
         return os.getcwd()
     except OSError:
         return ""
+
+
+def write_atomically(path: str, content: bytes) -> None:
+    """A reader sees the old file or the whole new one, whenever the writer dies."""
+    temporary = f"{path}.{os.urandom(6).hex()}.tmp"
+    try:
+        with open(temporary, "xb") as file:
+            file.write(content)
+        os.replace(temporary, path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+        raise

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 
 from loadstone._binaries.base import BinaryError, decode
-from loadstone._binaries.elf_imports import Reference
+from loadstone._binaries.elf_symbols import Reference
 from loadstone._binaries.reader import Binaries
 from loadstone._loaders.glibc.search import elf_of
 from loadstone._loaders.trace import MissingSymbol, MissingVersion, Module
@@ -42,7 +42,9 @@ def lost_versions(
         if provider is None or elf_of(provider).versions.has_definitions or elf_of(provider).versions.needed:
             continue
         bound_now = [ref for ref in references_of(module) + elf.imports.weak if not (lazy and ref.deferrable)]
-        if any(ref.need == need and first_provider(ref, scope) is provider for ref in bound_now):
+        if any(
+            ref[2:4] == (need.version, need.library) and first_provider(ref, scope) is provider for ref in bound_now
+        ):
             yield MissingVersion(module, provider, need.version)
 
 
@@ -53,10 +55,9 @@ def references_of(module: Module) -> list[Reference]:
         raise DamagedError(module, error) from None
 
 
-def _lacking(provider: Module, references: Sequence[Reference]) -> list[Reference]:
-    has = elf_of(provider).symbols.has
+def _lacking(provider: Module, references: list[Reference]) -> list[Reference]:
     try:
-        return [ref for ref in references if not has(ref.name, ref.hashed, ref.need and ref.need.version)]
+        return elf_of(provider).symbols.lacking(references)
     except BinaryError as error:
         raise DamagedError(provider, error) from None
 
@@ -72,16 +73,14 @@ class Binder:
         self._scope = scope
         self._binaries = binaries
         self._oracle = oracle
-        self._bound: set[tuple[bytes, object]] = set()
 
     def missing(self, module: Module, lazy: bool) -> list[MissingSymbol]:
         self._binaries.touch(module.binary)
-        fresh = [ref for ref in references_of(module) if (ref.name, ref.need) not in self._bound]
         # Only whether a symbol binds is asked, not where, so the likeliest providers can go first.
         direct = {edge.name: edge.module for edge in module.edges if edge.module}
         by_library: dict[str | None, list[Reference]] = {}
-        for reference in fresh:
-            by_library.setdefault(reference.need and reference.need.library, []).append(reference)
+        for reference in references_of(module):
+            by_library.setdefault(reference.library, []).append(reference)
         pending: list[Reference] = []
         for library, group in by_library.items():
             named = direct.get(library or "")
@@ -92,12 +91,5 @@ class Binder:
                 self._binaries.touch(provider.binary)
                 pending = _lacking(provider, pending)
         if self._oracle is not None:
-            pending = [ref for ref in pending if not self._oracle(ref.name, ref.need and ref.need.version)]
-        unbound = {ref.name for ref in pending}
-        self._bound.update((ref.name, ref.need) for ref in fresh if ref.name not in unbound)
-        return [_fault(module, reference, lazy) for reference in pending]
-
-
-def _fault(module: Module, reference: Reference, lazy: bool) -> MissingSymbol:
-    version, library = (reference.need.version, reference.need.library) if reference.need else (None, None)
-    return MissingSymbol(module, decode(reference.name), version, library, lazy and reference.deferrable)
+            pending = [ref for ref in pending if not self._oracle(ref.name, ref.version)]
+        return [MissingSymbol(module, decode(r.name), r.version, r.library, lazy and r.deferrable) for r in pending]

@@ -25,7 +25,10 @@ from loadstone._loaders.trace import (
     Request,
     Trace,
 )
+from loadstone._system.cache import Memo
 from loadstone._system.files import read_text
+
+_WORTH_REMEMBERING = 20 << 20  # bytes of new libraries
 
 
 class GlibcProcess(Process):
@@ -121,7 +124,7 @@ class GlibcProcess(Process):
         local_scope = root.module.closure()
         scope = list(dict.fromkeys(self.global_scope + local_scope))
         if request.bind:
-            self._check(trace, scope)
+            self._check_once(trace, scope)
             trace.faults.extend(self._stack_refusals(trace.loaded))
         self._take_static_tls(trace, scope)
         if request.is_global:
@@ -190,6 +193,19 @@ class GlibcProcess(Process):
         self._by_file[module.binary.file.identity] = module
         for name in filter(None, (module.path, module.binary.soname)):
             self._by_name.setdefault(name, module)
+
+    def _check_once(self, trace: Trace, scope: Sequence[Module]) -> None:
+        """A framework's libraries take most of the time and rarely change, so that they bind is remembered."""
+        if trace.faults or self.oracle or sum(module.binary.file.size for module in trace.loaded) < _WORTH_REMEMBERING:
+            return self._check(trace, scope)
+        new = [module in trace.loaded for module in scope]
+        question = f"binds {new} {trace.request.lazy} {self.search.system.x86_level}"
+        memo = Memo(question, (module.binary.file.status for module in scope))
+        if memo.recall() is None:
+            self._check(trace, scope)
+            if not trace.faults:
+                memo.keep("")
+        return None
 
     def _check(self, trace: Trace, scope: Sequence[Module]) -> None:
         system = self.search.system
