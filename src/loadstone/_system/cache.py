@@ -66,7 +66,7 @@ def _has_others(group: int) -> bool:
 
 
 class Memo:
-    """Text worked out from some files, which holds for as long as none of them changes. Failing to keep it is no error."""
+    """Text worked out from some files, which holds until one of them changes. Failing to keep it is no error."""
 
     def __init__(self, question: str, files: Iterable[os.stat_result]) -> None:
         states = [(s.st_dev, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in files]
