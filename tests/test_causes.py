@@ -332,3 +332,32 @@ def test_a_vendored_library_is_judged_as_its_package_loads_it(lab):
     assert "whose copy of it has been deleted" in text_of(
         only(diagnose(module, python=interpreter), "dependency-not-installed")
     )
+
+
+def test_what_only_dlopen_refuses_survives_a_trial_for_another_host(lab):
+    top = lab.library("libtop.so", "__thread char t[9000]; char *g(){return t;}", flags=["-ftls-model=initial-exec"])
+    only(diagnose(top, host=lab.program("host"), confirm=True), "static-tls-exhausted")
+
+
+def test_a_library_that_holds_another_files_init_function_is_no_module(lab):
+    assert diagnose(lab.extension("lib_shared", suffix=".so", defines="other")).verdict == "ok"
+    only(diagnose(lab.extension("libmyop", suffix=".so", defines="myop")), "module-init-missing")
+
+
+def test_address_sanitizer_in_a_running_process(lab):
+    top = lab.library("libtop.so", F, flags=["-fsanitize=address"])
+    failing(top, "init-failed")
+    assert only(diagnose(top, confirm=True), "init-failed").fixes[0].proof == "loaded"
+
+
+def test_an_auxiliary_library_counts_if_it_is_there(lab):
+    dep = lab.library("libdep.so", F)
+    top = lab.library("libtop.so", USES_F, flags=["-Wl,-f,libdep.so", "-Wl,-f,libabsent.so"], runpath="$ORIGIN")
+    assert (really_loads(top), diagnose(top).verdict) == (True, "ok")
+    dep.unlink()
+    failing(top, "symbol-missing")
+
+
+def test_a_program_that_may_not_be_run(lab):
+    lab.program("main").chmod(0o644)
+    only(diagnose(lab / "main"), "file-not-executable")

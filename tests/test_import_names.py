@@ -157,3 +157,29 @@ def test_other_interpreters_with_nothing_installed(lab, release):
     for target in (module, "m"):
         report = diagnose(target, python=interpreter, search=[dep.parent], confirm=True)
         assert (only(report, "library-not-on-path").fixes[0].proof, report.python) == ("loaded", interpreter)
+
+
+def test_another_library_of_the_same_name_does_not_make_a_failure_good(lab):
+    lab.library("fine/libcore.so", F, soname=False)
+    broken_library(lab, "pkg/libcore.so")
+    lab.write("fine/__init__.py", f"{HERE}ctypes.CDLL(here + '/libcore.so')")
+    lab.write(
+        "pkg/__init__.py", f"{HERE}import fine\ntry: ctypes.CDLL(here + '/libcore.so')\nexcept OSError: pass\n1 / 0"
+    )
+    assert causes(diagnose("pkg")) == ["dependency-not-installed", "init-failed"]
+
+
+def test_asking_whether_a_library_is_loaded_and_closing_descriptors_are_no_faults(lab):
+    lab.library("pkg/libok.so", F)
+    probe = "try: ctypes.CDLL(here + '/libok.so', os.RTLD_NOLOAD)\nexcept OSError: pass\n"
+    lab.write("pkg/__init__.py", f"{HERE}{probe}os.closerange(3, 1000)")
+    assert diagnose("pkg").findings == ()
+
+
+def test_the_fault_behind_the_first_is_found_and_one_plan_mends_both(lab):
+    for name in "ab":
+        lab.extension(f"pkg/_{name}", needs=[lab.library(f"vendor/lib{name}.so", F)])
+    lab.write("pkg/__init__.py", "from . import _a, _b")
+    report = diagnose("pkg", search=[lab / "vendor"])
+    assert [(f.subject, f.fixes[0].proof) for f in report.findings] == [("liba.so", "loaded"), ("libb.so", "loaded")]
+    assert len(report.plan) == 2

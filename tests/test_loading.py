@@ -138,3 +138,37 @@ def test_importing_loadstone_changes_nothing():
     state = "(list(sys.path), list(sys.meta_path), sys.getdlopenflags(), dict(os.environ))"
     code = f"import os, sys; a, m = {state}, set(sys.modules); import loadstone; print(a == {state}, set(sys.modules) - m - {{'__future__'}})"
     assert python(code).stdout.strip() == "True {'loadstone'}"
+
+
+def test_bare_names_and_imports_made_by_an_extension_are_prepared_for(lab):
+    lab.extension("site/inner", USES_F, "g()", needs=[lab.library("v/libdep.so", F)])
+    lab.extension("site/outer", init='if (!PyImport_ImportModule("inner")) return 0')
+    lab.library("v/libbare.so", F)
+    lab.write("site/bare.py", "import ctypes; f = ctypes.CDLL('libbare.so').f")
+    code = f"load = lambda n: loadstone.import_module(n, {str(lab / 'v')!r}); load('outer'); print(load('inner').answer(), load('bare').f())"
+    assert result(code, env={"PYTHONPATH": lab / "site"}) == "21 20"
+
+
+def test_a_package_catches_the_error_that_it_would_have_caught(lab):
+    lab.extension("pkg/_m", init='if (!PyImport_ImportModule("absent")) return 0')
+    lab.extension("pkg/_broken", "int nowhere(void);", "nowhere()")
+    lab.write(
+        "pkg/__init__.py",
+        "try: from . import _m\nexcept ModuleNotFoundError: x = 1\ntry: from . import _broken\nexcept ImportError: pass",
+    )
+    assert result("print(loadstone.import_module('pkg').x)", cwd=lab.folder) == "1"
+    assert (
+        result(CATCH.format("loadstone.import_module('pkg.zzz')", "ModuleNotFoundError"), cwd=lab.folder)
+        == "True file-not-found"
+    )
+
+
+def test_lazy_binding_can_be_asked_for(lab):
+    top = lab.library("libtop.so", USES_F + "int h(){return 5;}")
+    assert result(f"print(loadstone.load_library({str(top)!r}, load_flags='lazy').h())") == "5"
+
+
+@pytest.mark.parametrize("wrong", [{"search": 5}, {"timeout": "5"}, {"load_flags": 256}, {"after": [None]}])
+def test_arguments_of_a_wrong_type(wrong):
+    with pytest.raises(loadstone.UsageError):
+        loadstone.diagnose("x.so", **wrong)

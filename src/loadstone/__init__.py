@@ -12,12 +12,13 @@ if TYPE_CHECKING:
     from types import ModuleType
 
     from loadstone._commands.options import PathLike
-    from loadstone._report.errors import LibraryLoadError, LoadstoneError, ModuleImportError, UsageError
+    from loadstone._report.errors import BuildError, LibraryLoadError, LoadstoneError, ModuleImportError, UsageError
     from loadstone._report.model import Finding, Fix, Library, Report, Step
 del TYPE_CHECKING
 
 __version__ = "0.1.0"
 __all__ = [
+    "BuildError",
     "Finding",
     "Fix",
     "Library",

@@ -16,6 +16,7 @@ from loadstone._binaries.elf_versions import Versions
 _DT_SONAME, _DT_RPATH, _DT_BIND_NOW, _DT_RUNPATH, _DT_FLAGS, _DT_FLAGS_1 = 14, 15, 24, 29, 30, 0x6FFFFFFB
 _DF_BIND_NOW, _DF_STATIC_TLS = 8, 0x10
 _DF_1_NOW, _DF_1_NOOPEN, _DF_1_NODEFLIB, _DF_1_PIE = 1, 0x40, 0x800, 0x8000000
+_DT_AUXILIARY = 0x7FFFFFFD
 _X86_ISA_NEEDED = 0xC0008002
 
 
@@ -28,6 +29,8 @@ class Elf(Binary):
         if len(needs) > elf_image.MOST_NEEDED:
             raise LimitError(f"needs over {elf_image.MOST_NEEDED} libraries, which is the limit")
         self.needed = tuple(dict.fromkeys(decode(image.string(value)) for value in needs))
+        auxiliary = [value for tag, value in image.entries if tag == _DT_AUXILIARY][: elf_image.MOST_NEEDED]
+        self.optional = tuple(decode(image.string(value)) for value in auxiliary)  # loaded if they can be found
         self.soname = self._text(_DT_SONAME)
         self.runpath = self._text(_DT_RUNPATH)
         self.rpath = self._text(_DT_RPATH) if self.runpath is None else None  # RUNPATH switches RPATH off

@@ -16,6 +16,8 @@ from loadstone._repair import proof
 from loadstone._repair.planner import Plan
 from loadstone._report.model import Step
 
+_ONLY_IN_DLOPEN = ("static-tls-exhausted", "executable-stack-refused", "file-corrupt", "init-failed")
+
 
 def confirm(
     scenario: Scenario, context: Context, options: Options, diagnoses: Sequence[Diagnosis], plan: Plan | None
@@ -29,15 +31,15 @@ def confirm(
     seen = _load(scenario, context, options, scenario.assumed, {})
     if seen.succeeded:
         imports_torch = "torch" in seen.frameworks
-        found = [
-            d
-            for d in diagnoses
-            if not d.stops_load and not (imports_torch and d.cause == "framework-not-imported-first")
-        ]
+        # For another host the loader takes the library in at the start, where it refuses less than in dlopen.
+        untested = _ONLY_IN_DLOPEN if scenario.program and scenario.kind != "program" else ()
+        found = [d for d in diagnoses if not d.stops_load or d.cause in untested]
+        found = [d for d in found if not (imports_torch and d.cause == "framework-not-imported-first")]
         plan = plan if any(remedy.steps for d in found for remedy in d.remedies) else None
     else:
         found = _with_failure(scenario, list(diagnoses), seen)
-    found, plan = proof.tried(found, plan, scenario.assumed, trial)
+    if not (seen.succeeded and any(diagnosis.stops_load for diagnosis in found)):
+        found, plan = proof.tried(found, plan, scenario.assumed, trial)
     how = (
         "loaded for real in a child process" if scenario.in_python else "linked by the real loader, without running it"
     )
@@ -80,4 +82,4 @@ def _with_failure(scenario: Scenario, diagnoses: list[Diagnosis], seen: Observat
         failed = [load for load in seen.loads if load.error in seen.raised]
         load = failed[0] if failed else Load("library", path, None, 0, seen.raised[0])
         return rules.ranked([observed.failed_load(scenario.host, load, seen), *diagnoses])
-    return rules.ranked([observed.abnormal_end(scenario.host, os.path.basename(path), seen), *diagnoses])
+    return rules.ranked([observed.abnormal_end(scenario.host, path, seen), *diagnoses])

@@ -42,21 +42,49 @@ class _Import:
 
     def load(self, path: str, module: str | None, flags: int, call: Callable[[], Any]) -> Any:
         """Another package's files are planned for only once they have failed, as most need nothing."""
+        if flags & getattr(os, "RTLD_NOLOAD", 0):
+            return call()
         if not self._is_own(path, module):
             try:
                 return call()
-            except (OSError, ImportError):
-                if not os.path.isfile(path) or not os.path.dirname(path):
+            except (OSError, ImportError) as error:
+                if isinstance(error, ModuleNotFoundError):
                     raise
-        with _watching(None):
-            try:
-                result = load_with_plan(path, module, flags, self.search, call)
-            except LoadstoneError as error:
-                if os.path.isfile(path):
-                    self.failures[path] = error
+
+        def watched_call() -> Any:
+            with _watching(self):  # a module's start-up code may import others
+                return call()
+
+        try:
+            with _watching(None):
+                result = load_with_plan(path, module, flags, self.search, watched_call)
+        except LoadstoneError as error:
+            original = error.__cause__
+            if not isinstance(original, ModuleNotFoundError) and not self.failure_behind(original):
+                self.failures[path] = error
+            if original is None:
                 raise
-        self.failures.pop(path, None)
-        return result
+        else:
+            self.failures.pop(path, None)
+            return result
+        raise original  # the package gets what it would have got without us
+
+    def failure_behind(self, error: BaseException | None) -> LoadstoneError | None:
+        for _ in range(16):
+            for failure in self.failures.values():
+                if error is not None and error in (failure, failure.__cause__):
+                    return failure
+            error = error and (error.__cause__ or error.__context__)
+        return None
+
+    def swallowed(self) -> dict[str, LoadstoneError]:
+        """Failures of files that are there. The rest were probes, or deliberate refusals with a fallback."""
+        harmless = ("gpu-driver-not-visible", "init-failed")
+        return {
+            path: failure
+            for path, failure in self.failures.items()
+            if os.path.isabs(path) and os.path.isfile(path) and failure.report.findings[0].cause not in harmless
+        }
 
 
 class _State(threading.local):
@@ -113,17 +141,13 @@ def import_module(name: str, search: Sequence[str]) -> ModuleType:
     try:
         with _watching(current):
             module = importlib.import_module(name)
-    except ModuleImportError:
-        raise
     except Exception as error:
-        # An error that the package swallowed is the likelier cause of the one that it then raised.
-        hidden = next(iter(current.failures.values()), error)
-        if isinstance(hidden, LoadstoneError):
-            raise ModuleImportError(hidden.report) from error
-        raise _not_imported(name, error) from error
-    for path, failure in current.failures.items():
-        if any(finding.cause != "gpu-driver-not-visible" for finding in failure.report.findings):
-            warnings.warn(f"{name} went on without {path}:\n{failure}", RuntimeWarning, stacklevel=3)
+        failure = current.failure_behind(error)
+        if failure is None and observed.may_follow_from_a_failed_load(type(error).__name__):
+            failure = next(iter(current.swallowed().values()), None)
+        raise (ModuleImportError(failure.report) if failure else _not_imported(name, error)) from error
+    for path, failure in current.swallowed().items():
+        warnings.warn(f"{name} went on without {path}:\n{failure}", RuntimeWarning, stacklevel=3)
     return module
 
 

@@ -26,7 +26,7 @@ from loadstone._report.model import Report, Step
 
 _T = TypeVar("_T")
 # These can kill the process where the others raise, so the real loader does not get to prove the model wrong.
-_DEADLY = ("file-corrupt", "python-version-mismatch", "dependency-version-mismatch")
+_DEADLY = ("file-corrupt", "python-version-mismatch", "dependency-version-mismatch", "init-failed")
 
 
 def load_with_plan(path: str, module: str | None, flags: int, search: Sequence[str], load: Callable[[], _T]) -> _T:
@@ -77,6 +77,6 @@ def _ctypes_file() -> str | None:
 
 
 def load_library(path: str, search: Sequence[str], load_flags: frozenset[str]) -> ctypes.CDLL:
-    flags = setting.dlopen_flags(load_flags - {"lazy"})
+    flags = setting.dlopen_flags(load_flags)
     path = absolute(path) if os.path.dirname(path) else path
     return load_with_plan(path, None, flags, search, lambda: ctypes.CDLL(path, flags))

@@ -49,7 +49,7 @@ def absolute(path: str) -> str:
 
 def several(values: PathLike | Iterable[PathLike] | None, what: str) -> list[str]:
     """One value stands for a list of it, so that a string is not taken letter by letter."""
-    if isinstance(values, str | bytes | os.PathLike):
+    if values is not None and (isinstance(values, str | bytes) or not isinstance(values, Iterable)):
         return [as_text(values, what)]
     return [as_text(value, what) for value in values or ()]
 
@@ -96,8 +96,8 @@ def flag_words(flags: str | Iterable[str] | None) -> frozenset[str]:
 
 
 def time_limit(seconds: float | None) -> float:
-    if seconds is not None and not 0 < seconds <= 86400:
-        raise wrong_call("the time limit must be above 0 and at most 86400 seconds")
+    if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds <= 86400):
+        raise wrong_call("the time limit must be a number above 0 and at most 86400 seconds")
     return DEFAULT_SECONDS if seconds is None else seconds
 
 

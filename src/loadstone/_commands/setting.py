@@ -37,7 +37,7 @@ def dlopen_flags(words: frozenset[str], default: int = RTLD_NOW) -> int:
 
 
 def request_for(path: str, flags: int) -> Request:
-    return Request(path, is_global=bool(flags & RTLD_GLOBAL), lazy=not flags & RTLD_NOW)
+    return Request(path, is_global=bool(flags & RTLD_GLOBAL), lazy=bool(flags & RTLD_LAZY))
 
 
 def kind_of(binary: Binary, path: str, options: Options) -> Kind:
@@ -83,7 +83,9 @@ def assumptions_of(scenario: Scenario, context: Context) -> Iterator[str]:
         yield f"judged as {how}" + ("" if scenario.assumed or scenario.host.live else " in a fresh interpreter")
     for step in scenario.assumed:
         reason = (
-            f", which {os.path.basename(context.folder or '')} does first" if step.what in context.frameworks else ""
+            f", which {os.path.basename(context.folder or 'its __init__.py')} does first"
+            if step.what in context.frameworks
+            else ""
         )
         yield (
             f"judged after import {step.what}{reason}"

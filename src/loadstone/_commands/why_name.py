@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from loadstone._commands import setting
@@ -22,6 +23,8 @@ from loadstone._report.model import Report, Step
 from loadstone._system.files import is_within
 
 _MOST_FAILURES = 20
+_MOST_ROUNDS = 8
+_RTLD_NOLOAD = getattr(os, "RTLD_NOLOAD", 0)  # only asks whether a library is loaded
 
 
 class Judged(NamedTuple):
@@ -35,54 +38,80 @@ def why_name(host: Host, name: str, options: Options) -> Report:
     assumed = setting.steps_before(host, options.after)
     job = Job("name", name, None, setting.flags_for(host, "name", options) if options.load_flags else None)
 
+    @cache
+    def attempt(steps: tuple[Step, ...], environ: tuple[tuple[str, str], ...] = ()) -> Observation:
+        return try_in_python(host, job, steps, dict(environ), options.seconds)
+
     def trial(steps: Sequence[Step], environ: Mapping[str, str]) -> str | None:
-        again = try_in_python(host, job, steps, environ, options.seconds)
-        failures = [load for load in _failures(again) if _is_own(host, load, again, name)]
+        again = attempt(tuple(steps), tuple(environ.items())) if environ else attempt(tuple(steps))
+        failures = [load for load in _failures(host, again, name) if _is_own(host, load, again, name)]
         return again.ending if not again.succeeded else failures[0].error if failures else None
 
-    seen = try_in_python(host, job, assumed, {}, options.seconds)
-    judged = judge_import(host, name, seen, options.search)
-    # The replay holds the assumed steps' loads too, so its plan comes before them.
-    plan = judged.plan and judged.plan._replace(steps=tuple(dict.fromkeys([*judged.plan.steps, *assumed])))
-    diagnoses, plan = proof.tried(proof.predicted(judged.diagnoses, plan), plan, assumed, trial)
-    assumptions = ["imported for real in a child process", *judged.notes]
+    first = judged = judge_import(host, name, attempt(tuple(assumed)), options.search)
+    diagnoses, plan = [*first.diagnoses], None
+    # An import stops at its first fault, so the next shows only once that is mended.
+    for _ in range(_MOST_ROUNDS):
+        if judged.plan is None:
+            break
+        # The replay holds the assumed steps' loads too, so its plan comes before them.
+        steps = [
+            step for step in (*(plan.steps if plan else ()), *judged.plan.steps) if plan is None or step not in assumed
+        ]
+        earlier, plan = plan, Plan(tuple(dict.fromkeys([*steps, *assumed])), judged.plan.trusted)
+        if plan == earlier or not plan.trusted or trial(plan.steps, {}) is None:
+            break
+        judged = judge_import(host, name, attempt(plan.steps), options.search)
+        diagnoses += [diagnosis for diagnosis in judged.diagnoses if diagnosis.cause != "init-failed"]
+    diagnoses, plan = proof.tried(proof.predicted(rules.ranked(diagnoses), plan), plan, assumed, trial)
+    assumptions = ["imported for real in a child process", *first.notes]
     assumptions += [f"judged after {'import' if s.action == 'import' else 'loading'} {s.what}" for s in assumed]
-    steps = plan.after(assumed) if plan is not None and plan.trusted else ()
-    return make_report(host, name, diagnoses, assumptions=assumptions, traces=judged.traces, plan=steps)
+    shown = plan.after(assumed) if plan is not None and plan.trusted else ()
+    return make_report(host, name, diagnoses, assumptions=assumptions, traces=first.traces, plan=shown)
 
 
 def judge_import(host: Host, name: str, seen: Observation, search: Sequence[str]) -> Judged:
-    failures = [load for load in _failures(seen) if _matters(host, load, seen, name)][:_MOST_FAILURES]
+    failures = [load for load in _failures(host, seen, name) if _matters(host, load, seen, name)][:_MOST_FAILURES]
     try:
         judged = _replayed(host, name, seen, failures, search)
     except UnmodelledError as error:
         found = [_weighed(host, observed.failed_load(host, load, seen), load, seen, name) for load in failures]
         judged = Judged(found, notes=[f"only what the import showed is reported: {error}"])
-    diagnoses = [*judged.diagnoses, *absent.absent_modules(host, name, seen)]
-    errors = [diagnosis for diagnosis in diagnoses if diagnosis.severity == "error" and diagnosis.stops_load]
-    if not seen.succeeded and (
-        not errors or (not seen.finished and errors[0].cause != "file-corrupt" and not _died_loading(seen))
-    ):
+    not_found = [*absent.absent_modules(host, name, seen)]
+    diagnoses = [*judged.diagnoses, *not_found]
+    has_error = any(diagnosis.severity == "error" and diagnosis.stops_load for diagnosis in diagnoses)
+    if seen.raised:
+        is_linked = not_found or any(_is_fatal(load, seen) for load in failures) or _may_follow(seen)
+    else:
+        is_linked = any(not load.finished for load in seen.loads)  # it died in that load
+    if not seen.succeeded and not (has_error and is_linked):
         diagnoses.append(observed.abnormal_end(host, name, seen))
     return judged._replace(diagnoses=rules.ranked(diagnoses))
 
 
-def _died_loading(seen: Observation) -> bool:
-    return any(not load.finished for load in seen.loads)
+def _may_follow(seen: Observation) -> bool:
+    return bool(seen.raised) and observed.may_follow_from_a_failed_load(seen.raised[0])
 
 
-def _failures(seen: Observation) -> list[Load]:
+def _failures(host: Host, seen: Observation, name: str) -> list[Load]:
     """The loads that failed and were not made good later, each once. One that failed by another's error is left out."""
-    loaded = {
-        os.path.basename(load.path) for load in seen.loads if load.finished and not load.error and load.kind != "init"
-    }
-    loaded |= {os.path.basename(path) for path in seen.mapped}
-    started = {load.path for load in seen.loads if load.kind == "init" and load.finished and not load.error}
-    failed = [
-        load
-        for load in seen.loads
-        if load.error and (load.path not in started if load.module else os.path.basename(load.path) not in loaded)
-    ]
+    worked = [load for load in seen.loads if load.finished and not load.error]
+    started = {load.path for load in worked if load.kind == "init"}
+    held = {*seen.mapped, *(load.path for load in worked if load.kind != "init")}
+    folders = _package_folders(host, seen, name)
+
+    def made_good(load: Load) -> bool:
+        if load.module or _is_fatal(load, seen):
+            return load.path in started
+        alike = [path for path in held if os.path.basename(path) == os.path.basename(load.path)]
+        # A package may ship one library in several variants, and try each in turn.
+        variant = any(is_within(path, folder) and is_within(load.path, folder) for path in alike for folder in folders)
+        return (
+            bool(alike)
+            if not os.path.isabs(load.path)
+            else variant or bool(held & {load.path, os.path.realpath(load.path)})
+        )
+
+    failed = [load for load in seen.loads if load.error and not load.flags & _RTLD_NOLOAD and not made_good(load)]
     innermost = {(load.error, load.path if load.kind == "native" else None): load for load in failed}
     return list({load.path: load for load in innermost.values()}.values())
 
@@ -133,10 +162,12 @@ def _weighed(host: Host, diagnosis: Diagnosis, load: Load, seen: Observation, na
         return diagnosis
     hider = host.packages.owner(load.path)
     fact = f"{hider.name if hider else name} hid this error"
-    if seen.raised:
+    if _may_follow(seen):
         return diagnosis.with_evidence(f'{fact}; you saw "{seen.ending}"')
-    # A part for the GPU is meant to be left out on a machine without one, and a file that is not there may be too.
-    optional = diagnosis.cause in ("gpu-driver-not-visible", "file-not-found") or not _is_own(host, load, seen, name)
+    # A part is meant to be left out where there is no GPU for it, where it is not there, or where it declines to start.
+    optional = diagnosis.cause in ("gpu-driver-not-visible", "file-not-found", "init-failed") or not _is_own(
+        host, load, seen, name
+    )
     diagnosis = diagnosis.with_evidence(f"{fact}, and went on without {os.path.basename(load.path)}")
     return diagnosis._replace(severity="warning") if optional and diagnosis.severity == "error" else diagnosis
 

@@ -7,6 +7,7 @@ import os
 from loadstone._binaries.base import Binary, BinaryError, ForeignError, LimitError
 from loadstone._binaries.elf import Elf
 from loadstone._binaries.reader import ScriptError
+from loadstone._binaries.stamp import read_stamp
 from loadstone._commands import setting
 from loadstone._commands.options import Options, absolute
 from loadstone._commands.result import make_report
@@ -19,6 +20,7 @@ from loadstone._loaders.trace import BadFile
 from loadstone._repair import proof
 from loadstone._repair.planner import loading_remedy, make_plan
 from loadstone._report.model import Report
+from loadstone._system import shell
 
 
 def why_path(host: Host, target: str, options: Options) -> Report:
@@ -57,6 +59,11 @@ def _unopened(host: Host, path: str, error: OSError | BinaryError) -> Diagnosis:
 
 def _unstartable(host: Host, program: Binary, path: str) -> Diagnosis | None:
     """What the kernel refuses before any loader runs."""
+    if isinstance(program, Elf) and not program.file.status.st_mode & 0o111:
+        name, remedy = os.path.basename(path), Remedy("allow it", shell.command("chmod", "+x", path))
+        return Diagnosis(
+            "file-not-executable", name, f"{name} may not be run", [f"{path} has no x permission"], [remedy]
+        )
     if not isinstance(program, Elf) or program.interpreter is None or os.path.exists(program.interpreter):
         return None
     from loadstone._diagnosis import files
@@ -87,6 +94,7 @@ def _judge(host: Host, target: str, path: str, kind: Kind, options: Options) -> 
     _refuse_past_limits(outcome)
     diagnoses = rules.diagnose(scenario, outcome)
     assumptions = [*setting.assumptions_of(scenario, context), *_unsearched(scenario)]
+    assumptions += map(str, filter(None, [read_stamp(host.binaries.open(path))]))
     unsure = False
     if context.folder is not None and outcome.failed:
         from loadstone._commands.in_package import allow_for_own_loading

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 
 from loadstone._binaries.base import BinaryError, ForeignError, LimitError
@@ -52,7 +53,9 @@ def unreadable(host: Host, name: str, path: str, error: BinaryError) -> Diagnosi
         remedy = advice.replace_file(host, path, "install or build it for this platform")
         return Diagnosis("wrong-architecture", name, f"{name} {error}", [f"{path} {error}"], [remedy])
     remedy = advice.replace_file(host, path, "download, build or copy it again")
-    if "Git LFS" in str(error):
+    if re.search(r"is a program|nodlopen|object file|static archive", str(error)):
+        remedy = Remedy("link it as a shared library: with -shared, and without -pie or -z nodlopen")
+    elif "Git LFS" in str(error):
         remedy = Remedy("fetch the real file", shell.command("git", "-C", os.path.dirname(path), "lfs", "pull"))
     diagnosis = Diagnosis("file-corrupt", name, f"{name} {error}", [f"{path} {error}"], [remedy])
     # Past a limit the file may be sound.

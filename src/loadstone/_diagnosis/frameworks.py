@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
+from loadstone._binaries.stamp import read_stamp
 from loadstone._diagnosis import advice
 from loadstone._diagnosis.case import Case, Diagnosis, Remedy
 from loadstone._frameworks.base import Framework
-from loadstone._frameworks.registry import installed
+from loadstone._frameworks.registry import KINDS, installed
 from loadstone._loaders.trace import Module
 from loadstone._report.model import Confidence
 from loadstone._report.text import listed
@@ -17,6 +18,13 @@ from loadstone._report.text import listed
 def in_use(case: Case, name: str) -> Framework | None:
     """The installed framework, unless the process is not Python's and has a libtorch of its own."""
     return installed(case.host, name) if case.scenario.in_python else None
+
+
+def is_built_for_this(case: Case, module: Module) -> bool:
+    """By its stamp. What such a binary lacks, a matching release would not bring."""
+    stamp = read_stamp(module.binary)
+    framework = installed(case.host, stamp.framework) if stamp and stamp.framework in KINDS else None
+    return stamp is not None and framework is not None and stamp.version == framework.version
 
 
 def not_imported(case: Case, module: Module, framework: Framework, names: Sequence[str]) -> Diagnosis:
@@ -63,6 +71,10 @@ def version_mismatch(
         if unmet := advice.unmet_requirement(owner, framework.package):
             facts.append(f"{owner} requires {unmet}")
             confidence = "certain"
+    stamp = read_stamp(module.binary)
+    if stamp is not None and framework is not None and stamp.version != framework.version:
+        facts.append(f"its stamp says that it was {stamp}")
+        confidence = "certain"
     summary = f"{case.title(module.path)} was built for another {name}"
     summary += f" than {framework.version}" if framework and framework.version else ""
     return Diagnosis("framework-version-mismatch", subject, summary, facts, remedies, confidence)

@@ -6,11 +6,13 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
+from loadstone._binaries.stamp import read_stamp
 from loadstone._diagnosis import advice
 from loadstone._diagnosis.case import Case, Diagnosis, Remedy
 from loadstone._frameworks.libraries import is_openmp
 from loadstone._frameworks.registry import installed
 from loadstone._loaders.trace import Module
+from loadstone._system import shell
 
 # These reach the Python class of Tensor, which is set only by importing torch.
 _WRAPS_TENSORS = re.compile(r"THPVariable|type_caster\w*N2at6Tensor|type_caster@VTensor@at")
@@ -24,6 +26,8 @@ def torch_not_imported(case: Case, modules: Sequence[Module]) -> Iterator[Diagno
         if framework.holds(module.path) or not any("torch_python" in name for name in module.binary.needed):
             continue
         if not any(_WRAPS_TENSORS.search(name) for name, _ in module.binary.imported_symbols()):
+            continue
+        if (stamp := read_stamp(module.binary)) and stamp.imports_framework and case.scenario.kind != "library":
             continue
         name = os.path.basename(module.path)
         evidence = [
@@ -68,3 +72,18 @@ def two_openmp_runtimes(case: Case, own: Sequence[Module]) -> Iterator[Diagnosis
         severity="warning" if strict else "note",
         stops_load=False,
     )
+
+
+def late_sanitizer(case: Case, own: Sequence[Module]) -> Iterator[Diagnosis]:
+    runtime = next((m for m in own if os.path.basename(m.path).startswith("libasan.so")), None)
+    unchecked = "verify_asan_link_order=0" in case.host.environ.get("ASAN_OPTIONS", "")
+    if runtime is not None and case.scenario.kind != "program" and not unchecked:
+        variables = {"LD_PRELOAD": runtime.path, "ASAN_OPTIONS": "detect_leaks=0"}
+        command = shell.command("export", *(f"{name}={value}" for name, value in variables.items()))
+        yield Diagnosis(
+            "init-failed",
+            runtime.name,
+            "AddressSanitizer's runtime ends the process unless it is the first library in it",
+            [f"{case.label((runtime.loader or runtime).path)} was built with -fsanitize=address"],
+            [Remedy("load the runtime at the start", command, environ=variables), Remedy("rebuild without that flag")],
+        )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator
 
 from loadstone._binaries.base import BinaryError
@@ -140,6 +141,8 @@ def _elsewhere(case: Case, fault: MissingLibrary) -> Diagnosis | None:
         remedies = [Remedy("build it without linking libpython: a second copy of Python would enter the process")]
     elif os.path.basename(copy.path) != fault.name:
         remedies.append(Remedy("restore the link that its name lacks", shell.command("ldconfig", "-n", folder)))
+    elif re.search("[:;]", folder):
+        remedies.append(Remedy("rename its folder, as no search path can hold a colon or a semicolon"))
     elif case.scenario.kind == "program":
         remedies = [on_path._replace(steps=(Step("add-directory", folder),), trusted=copy.trusted)]
     else:

@@ -42,7 +42,9 @@ def is_extension(binary: Binary, path: str) -> bool:
     names, name = binary.module_names(), os.path.basename(path)
     if name.partition(".")[0] in names:
         return True
-    return bool(names) and not (name.startswith("lib") and len(names) > 1) and not re.search(r"\.so\.\d", name)
+    if name.startswith("lib"):  # a module only where CMake's prefix was left on by mistake
+        return names == [name.partition(".")[0].removeprefix("lib")] and not re.search(r"\.so\.\d", name)
+    return bool(names) and not re.search(r"\.so\.\d", name)
 
 
 def init_missing(path: str, expected: str, defined: Sequence[str]) -> Diagnosis:

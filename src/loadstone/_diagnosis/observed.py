@@ -80,7 +80,7 @@ def printed(seen: Observation) -> list[str]:
 def abnormal_end(host: Host, target: str, seen: Observation) -> Diagnosis:
     """A crash, a hang, or an exception that no failed load explains."""
     running = [load for load in seen.loads if not load.finished]
-    subject = os.path.basename(running[-1].path) if running else target
+    subject = os.path.basename(running[-1].path if running else target)
     evidence = [f"while {running[-1].path} was being loaded, {seen.ending}" if running else seen.ending, *printed(seen)]
     if seen.status in _SIGILL:
         remedy = Remedy("rebuild it without -march=native and the like, or install a build for older processors")
@@ -104,8 +104,16 @@ def abnormal_end(host: Host, target: str, seen: Observation) -> Diagnosis:
         return Diagnosis(
             "init-failed", subject, f"{subject} hangs while it is being loaded", evidence, [remedy], "likely"
         )
-    is_name = all(part.isidentifier() for part in target.split("."))
-    debug = shell.command("gdb", "-ex", "run", "-ex", "bt", "--args", host.python.executable, "-c", f"import {target}")
-    remedies = [Remedy("go by what it printed, or get a native backtrace", debug if is_name else None)]
+    code = f"import ctypes; ctypes.CDLL({target!r})" if os.path.isabs(target) else f"__import__({target!r})"
+    debug = shell.command("gdb", "-ex", "run", "-ex", "bt", "--args", host.python.executable, "-c", code)
+    remedies = [Remedy("go by what it printed, or get a native backtrace", debug)]
     remedies += advice.upgrade(host, running[-1].path, "try a newer {}") if running else []
     return Diagnosis("init-failed", subject, f"{subject} ends the process while it is being loaded", evidence, remedies)
+
+
+def may_follow_from_a_failed_load(exception: str) -> bool:
+    """Whether a package that went on without its library could be expected to raise this next."""
+    return (
+        re.match(r"(Runtime|Attribute|Import|Name|OS|NotImplemented|Assertion|NotFound)Error|Exception", exception)
+        is not None
+    )

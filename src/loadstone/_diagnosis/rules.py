@@ -40,7 +40,7 @@ def about_contents(case: Case) -> list[Diagnosis]:
         found += hazards.torch_not_imported(case, own)
     except BinaryError:
         pass  # the loader has reported the damage
-    return [*found, *hazards.two_openmp_runtimes(case, own)]
+    return [*found, *hazards.late_sanitizer(case, own), *hazards.two_openmp_runtimes(case, own)]
 
 
 def diagnose(scenario: Scenario, outcome: Outcome) -> list[Diagnosis]:

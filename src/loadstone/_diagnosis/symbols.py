@@ -244,6 +244,8 @@ def _typed_accessor(case: Case, module: Module, symbols: Symbols) -> Explained:
 
 
 def _of_framework(case: Case, module: Module, symbols: Symbols) -> Explained:
+    if frameworks.is_built_for_this(case, module):
+        return
     for name, kind in KINDS.items():
         taken = [symbol for symbol in symbols if _framework_kind(symbol) is kind and not _is_own(symbol)]
         libraries = _framework_libraries(case, taken)

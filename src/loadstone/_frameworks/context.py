@@ -13,6 +13,7 @@ from loadstone._frameworks.registry import KINDS, holding, installed
 from loadstone._host.host import Host
 from loadstone._system.files import is_within, names_in, read_bytes
 
+SHIM_MARK = "Written by loadstone."
 _MOST_SOURCES = 150
 _LOADS_BY_HAND = re.compile(rb"CDLL\(|LoadLibrary\w*\(|setdlopenflags|add_dll_directory|load_library\(|dlopen\(")
 
@@ -24,7 +25,11 @@ class Context(NamedTuple):
 
 
 def context_of(host: Host, path: str) -> Context:
-    """Empty for a file that is in no installed package."""
+    """Empty for a file that is in no installed package, and has none of our shims to import its framework."""
+    stem = os.path.join(os.path.dirname(path), os.path.basename(path).partition(".")[0])
+    shim = re.match(rf'"""{SHIM_MARK} It imports (\w+)'.encode(), read_bytes(os.path.join(stem, "__init__.py"), 200))
+    if shim and shim[1].decode() in KINDS and installed(host, shim[1].decode()):
+        return Context(frameworks=(shim[1].decode(),))
     framework = holding(host, path)
     root = os.path.dirname(framework.folder) if framework else host.import_root(path)
     if root is None:
@@ -38,6 +43,12 @@ def context_of(host: Host, path: str) -> Context:
         return Context()
     frameworks = (framework.name,) if framework else _Reader(host, root, parts).frameworks(path)
     return Context(".".join(parts), top, tuple(name for name in frameworks if installed(host, name)))
+
+
+def imports_first(host: Host, package: str, module: str) -> bool:
+    """Whether the package in that folder sees to the framework itself: it imports it, or loads files by their paths."""
+    parts = [os.path.basename(package), *module.split(".")[1:]]
+    return bool(_Reader(host, os.path.dirname(package), parts).before()) or loads_by_hand(package)
 
 
 def _by_chance(host: Host) -> set[str]:
@@ -62,13 +73,20 @@ class _Reader:
         self._parts = parts
         self._read: set[str] = set()
 
-    def frameworks(self, path: str) -> tuple[str, ...]:
-        found: list[str] = []
+    def before(self) -> list[str] | None:
+        """The frameworks that the package imports first; None if it reaches neither one nor the module."""
         for name in self._reached(".".join(self._parts[:-1])):
             if name == ".".join(self._parts):
-                return tuple(found)
+                return []
             if name.partition(".")[0] != self._parts[0] and (brought := self._brought_by(name.partition(".")[0])):
-                return tuple(brought)
+                return brought
+        return None
+
+    def frameworks(self, path: str) -> tuple[str, ...]:
+        found = self.before()
+        if found is not None:
+            return tuple(found)
+        found = []
         # No plain import reaches it: the code beside it loads it, or the user does.
         for name in self._beside(path):
             found += self._brought_by(name.partition(".")[0])

@@ -36,3 +36,19 @@ class UsageError(LoadstoneError, ValueError):
 
 def wrong_call(message: str) -> UsageError:
     return UsageError(Report(target="", python=None, verdict="unknown"), message)
+
+
+class BuildError(LoadstoneError, RuntimeError):
+    """An extension cannot be built, or what was built would not load."""
+
+
+class BuildFileError(BuildError, OSError):
+    """Something that the build needs is not there."""
+
+
+class BuildValueError(BuildError, ValueError):
+    """The build was asked for something that does not exist."""
+
+
+class BuildImportError(BuildError, ImportError):
+    """What was built would fail on import."""

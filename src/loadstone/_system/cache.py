@@ -7,8 +7,7 @@ import os
 import stat
 import sys
 import time
-import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from loadstone._system.files import read_bytes, write_atomically
 
@@ -73,7 +72,8 @@ class Memo:
         self._settled = all(time.time_ns() - state[-1] > _SETTLED_NANOSECONDS for state in states)
         self._key = ascii((_MEMO_FORMAT, question, states)).encode() + b"\n"
         self._folder = os.path.join(cache_folder(), "memos")
-        self._path = os.path.join(self._folder, f"{zlib.crc32(self._key):08x}")
+        # Not zlib or hashlib, which need libraries that may be the very fault being examined.
+        self._path = os.path.join(self._folder, f"{int.from_bytes(self._key, 'big') % 3_944_532_721:08x}")
 
     def recall(self) -> str | None:
         content = read_bytes(self._path)
@@ -87,3 +87,21 @@ class Memo:
                 os.makedirs(cache_folder(), 0o700, exist_ok=True)
                 os.makedirs(self._folder, 0o700, exist_ok=True)
                 write_atomically(self._path, self._key + answer.encode("utf-8", "surrogateescape"))
+
+
+def remembered(question: str, paths: Iterable[str], work_out: Callable[[], str | None]) -> str | None:
+    """An answer that depends on these files alone. None is not remembered."""
+    try:
+        memo = Memo(question, [os.stat(path) for path in paths])
+    except OSError:
+        return work_out()
+    answer = memo.recall()
+    if answer is None and (answer := work_out()) is not None:
+        memo.keep(answer)
+    return answer
+
+
+def fingerprint(*paths: str) -> str:
+    """Text that changes when one of these files is replaced, and is the same on each node that shares them."""
+    states = [os.stat(path) for path in paths if os.path.exists(path)]
+    return ";".join(f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}" for status in states)

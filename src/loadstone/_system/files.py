@@ -74,3 +74,21 @@ def write_atomically(path: str, content: bytes) -> None:
         with contextlib.suppress(OSError):
             os.unlink(temporary)
         raise
+
+
+def place_copy(source: str, destination: str, *, link: bool = False) -> None:
+    """By a rename, since to write over a library that a process has loaded crashes that process."""
+    import shutil
+
+    os.makedirs(os.path.dirname(destination) or os.curdir, exist_ok=True)
+    temporary = f"{destination}.{os.urandom(6).hex()}.tmp"
+    try:
+        if link:
+            with contextlib.suppress(OSError):
+                os.link(source, temporary)
+        if not os.path.exists(temporary):
+            shutil.copy(source, temporary)
+        os.replace(temporary, destination)
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)

@@ -36,14 +36,15 @@ def _described(error: BaseException) -> str:
 
 class Watcher:
     def __init__(self, path: str) -> None:
-        self._events = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+        self._events = path
         self._pid = os.getpid()
         self._count = 0
         self._facts = _sibling("facts")
 
     def tell(self, *event: object) -> None:
         if os.getpid() == self._pid:
-            os.write(self._events, ascii(event).encode("ascii") + b"\n")
+            with open(self._events, "ab") as file:  # each time, as the target may close our descriptors
+                file.write(ascii(event).encode("ascii") + b"\n")
 
     def watch(self) -> None:
         self._facts["act_as_dash_c"]()
@@ -125,14 +126,7 @@ def _load_target(job: dict[str, Any], watcher: Watcher) -> None:
     else:
         import ctypes
 
-        if flags is not None and flags & os.RTLD_LAZY:  # ctypes always adds RTLD_NOW
-            libc = ctypes.CDLL(None)
-            libc.dlopen.restype, libc.dlerror.restype = ctypes.c_void_p, ctypes.c_char_p
-            last_error = libc.dlerror
-            if not libc.dlopen(os.fsencode(path), flags):
-                raise OSError(os.fsdecode(last_error()))
-        else:
-            ctypes.CDLL(path, flags or 0)
+        ctypes.CDLL(path, flags or 0)
 
 
 def main() -> None:

@@ -156,7 +156,8 @@ class GlibcProcess(Process):
         unread, queue, seen = set(trace.loaded), [root], {root}
         for module in queue:
             if module in unread:
-                for name in module.binary.needed:
+                optional = [n for n in elf_of(module).optional if self.search.find(n, module, extra).binary]
+                for name in [*module.binary.needed, *optional]:
                     name = self.search.expand(name, module)
                     edge = self._known(name) or self._resolve(
                         name, module, self.search.find(name, module, extra), trace

@@ -1,0 +1,40 @@
+"""The record, inside a binary that loadstone built, of what it was built against."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from loadstone._binaries.base import Binary
+
+SYMBOL = "loadstone_stamp"
+_MARK = "loadstone-stamp-1:"  # the number is the format's version
+_LONGEST = 1024
+
+
+class Stamp(NamedTuple):
+    framework: str = ""
+    version: str = ""
+    cuda: str = ""
+    cxx11_abi: str = ""
+    python: str = ""
+    compiler: str = ""
+    architectures: str = ""
+    imports_framework: str = ""  # "1" if its module does so by itself
+
+    def text(self) -> str:
+        fields = (f"{name}={re.sub(r'[^A-Za-z0-9 .,+_-]', '', value)};" for name, value in self._asdict().items())
+        return _MARK + "".join(fields)
+
+    def __str__(self) -> str:
+        cuda = f", for GPUs {self.architectures}" if self.architectures else ""
+        return f"built by loadstone against {self.framework} {self.version}, with {self.compiler}{cuda}"
+
+
+def read_stamp(binary: Binary) -> Stamp | None:
+    if binary.exports(SYMBOL):
+        for chunk in binary.file.chunks(binary.constant_spans(), _LONGEST):
+            if match := re.search(_MARK.encode() + rb"([ -~]{1,%d})\0" % _LONGEST, chunk):
+                fields = re.findall(r"(\w+)=([^;]*);", match[1].decode())
+                return Stamp(**{name: value for name, value in fields if name in Stamp._fields})
+    return None
