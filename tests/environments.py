@@ -10,7 +10,7 @@ from pathlib import Path
 from lab import SOURCE, run
 
 ROOT = Path(os.environ.get("LOADSTONE_TEST_ENVS") or Path.home() / ".cache" / "loadstone-tests")
-OURS = ["packaging", "pycxxfilt", "ninja", "filelock", "platformdirs", "setuptools"]
+OURS = ["packaging", "pycxxfilt", "ninja", "setuptools", "wheel", "scikit-build-core"]
 CONTENTS = {
     "cpu": ["torch==2.13.0", "numpy"],
     "cuda": ["torch==2.14.1", "torchvision==0.29.1", "tensorflow", "numpy", "scipy"],

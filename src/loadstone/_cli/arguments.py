@@ -41,14 +41,56 @@ def _add_causes(parser: argparse.ArgumentParser) -> None:
     _add_format(parser)
 
 
+def _add_target(parser: argparse.ArgumentParser) -> None:
+    _add_python(parser)
+    parser.add_argument("--framework", choices=("torch", "tensorflow"), help="default: the one in use")
+    parser.add_argument("--name", help="the name of the module or library")
+    parser.add_argument("--program", action="store_true", help="for a program on libtorch, not an extension")
+    parser.add_argument("--cuda", action="store_true", help="with CUDA's headers and libraries")
+    _add_format(parser)
+
+
+def _add_build(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("sources", metavar="SOURCE", nargs="+", help="C++ and CUDA files; the first gives the default name")
+    add("-o", "--output", metavar="DIR", default=".", help="where to put the result (default: here)")
+    add("-I", dest="include", metavar="DIR", action="append", default=[], help="a folder of headers")
+    for name, tool in (("cflag", "the C++ compiler"), ("nvcc-flag", "nvcc"), ("ldflag", "the linker")):
+        add(f"--{name}", metavar="FLAG", action="append", default=[], help=f"for {tool}; write --{name}=-x")
+    add("-v", "--verbose", action="store_true", help="show the toolchain and each command")
+    _add_target(parser)
+
+
+def _add_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--cflags", action="store_true", help="the C++ compiler's flags")
+    add("--nvcc-flags", action="store_true", help="nvcc's flags")
+    add("--libs", action="store_true", help="the linker's flags, which go after the objects")
+    add("--for", dest="tool", choices=("shell", "make", "cmake", "cargo"), default="shell", help="how to spell them")
+    add("--toolchain", action="store_true", help="instead, list the tools that were found and chosen")
+    add("--cmake-dir", action="store_true", help="instead, print the folder of the CMake package")
+    _add_target(parser)
+
+
+def _add_cache(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("action", nargs="?", choices=("list", "dir", "prune"), default="list")
+    parser.add_argument(
+        "--older-than", metavar="DAYS", type=float, default=0, help="prune only what is unused this long"
+    )
+    _add_format(parser)
+
+
 _COMMANDS = (
     ("why", "say whether a library, module or program will load, and if not, why", _add_why),
+    ("build", "build an extension ahead of time", _add_build),
+    ("flags", "print compile and link flags for another build system", _add_flags),
+    ("cache", "show the build cache, or prune what is not in use", _add_cache),
     ("causes", "list the causes, or explain one", _add_causes),
 )
 
 
 def make_parser() -> argparse.ArgumentParser:
-    description = "Names the root cause when a native extension for PyTorch or TensorFlow will not load."
+    description = "Builds native extensions for PyTorch and TensorFlow, and names the cause when one will not load."
     parser = argparse.ArgumentParser(prog="loadstone", description=description, epilog=_STATUSES, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"loadstone {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)

@@ -4,12 +4,19 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
+from typing import TextIO
 
 from loadstone._render import output
 from loadstone._report.errors import wrong_call
+from loadstone._report.model import Report
 from loadstone._report.text import report_lines
 
 _STATUSES = {"ok": 0, "fails": 1, "unknown": 3}
+
+
+def show(report: Report, options: Namespace, stream: TextIO | None = None) -> int:
+    output.write_json(report) if options.format == "json" else output.write_lines(report_lines(report), stream)
+    return _STATUSES[report.verdict]
 
 
 def why(options: Namespace) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import importlib
 import os
 import sys
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 from loadstone._cli.arguments import make_parser
 
 _WRONG_CALL, _OUR_FAULT, _INTERRUPTED, _BROKEN_PIPE = 2, 4, 130, 141
+_BUILDING = ("build", "flags", "cache")
 
 
 def main(arguments: Sequence[str] | None = None, *, python: str | None = None) -> int:
@@ -17,14 +19,17 @@ def main(arguments: Sequence[str] | None = None, *, python: str | None = None) -
     gc.set_threshold(200_000)  # symbol tables make many objects and no cycles
     options = make_parser().parse_args(arguments)
     from loadstone._cli import handlers
-    from loadstone._report.errors import UsageError
+    from loadstone._report.errors import BuildError, UsageError
 
+    module = importlib.import_module("loadstone._cli.building") if options.command in _BUILDING else handlers
     if getattr(options, "python", "") is None:
         options.python = python
     try:
-        status: int = getattr(handlers, options.command)(options)
+        status: int = getattr(module, options.command)(options)
         sys.stdout.flush()
         return status
+    except BuildError as error:
+        return handlers.show(error.report, options, sys.stderr)
     except UsageError as error:
         return _fail(str(error), _WRONG_CALL, getattr(options, "format", "text"))
     except KeyboardInterrupt:

@@ -17,7 +17,8 @@ from loadstone._system.files import read_text
 _NO_HALF = ("HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS")
 _ASK_TENSORFLOW = """
 import tensorflow as tf
-answer = tf.sysconfig.get_compile_flags(), tf.sysconfig.get_link_flags(), tf.sysconfig.get_build_info().get("cuda_version")
+config = tf.sysconfig
+answer = config.get_compile_flags(), config.get_link_flags(), config.get_build_info().get("cuda_version")
 """
 
 

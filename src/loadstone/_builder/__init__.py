@@ -1,0 +1,1 @@
+"""Sources and a host, to one frozen description of a build, to a checked binary."""

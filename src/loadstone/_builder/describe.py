@@ -1,0 +1,86 @@
+"""From a request and a toolchain to the description of a build."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from loadstone._binaries.stamp import Stamp
+from loadstone._builder import gnu
+from loadstone._builder.description import Description, digest
+from loadstone._builder.request import Request, values_of
+from loadstone._builder.toolchain import Toolchain
+from loadstone._host import machine
+
+_VARIABLES_OF_TOOLS = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "LD_RUN_PATH",
+                       "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "SOURCE_DATE_EPOCH")  # fmt: skip
+
+
+def stamp_of(toolchain: Toolchain) -> Stamp:
+    kit = toolchain.kit
+    return Stamp(
+        framework=kit.framework.name,
+        version=kit.framework.version,
+        cuda=toolchain.toolkit.release if toolchain.toolkit else "",
+        cxx11_abi=kit.cxx11_abi,
+        python=toolchain.host.python.release,
+        compiler=str(toolchain.cxx),
+        architectures=",".join(toolchain.targets.names),
+    )
+
+
+def _tools(toolchain: Toolchain, words: Sequence[str]) -> str:
+    host, parts = toolchain.host, (toolchain.kit, toolchain.cxx, toolchain.nvcc_host, toolchain.toolkit)
+    return digest(
+        [part.identity for part in parts if part is not None],
+        [host.environ.get(name) for name in _VARIABLES_OF_TOOLS],
+        host.python.suffixes[0],
+        machine.processor() if any("=native" in word for word in words) else "",
+    )
+
+
+def _link_inputs(toolchain: Toolchain, request: Request) -> tuple[str, ...]:
+    folders = [*values_of("-L", request.ldflags), *toolchain.host.environ.get("LIBRARY_PATH", "").split(os.pathsep)]
+    libraries = (gnu.library_file(f"-l{name}", folders) for name in values_of("-l", request.ldflags))
+    named = (word.rpartition("=")[2].rpartition(",")[2].removeprefix("@") for word in request.ldflags)
+    paths = [*filter(None, libraries), *(path for path in named if os.path.isabs(path)), *request.depends]
+    return tuple(path for path in paths if os.path.isfile(path) and not toolchain.kit.framework.holds(path))
+
+
+def describe(toolchain: Toolchain, request: Request) -> Description:
+    flags, toolkit = gnu.flags(toolchain, request), toolchain.toolkit
+    renamed = gnu.renamed_init(request)
+    cxx = (*toolchain.cxx.command, *renamed, *flags.cxx)
+    nvcc = (toolkit.nvcc, *renamed, *flags.cuda) if toolkit and request.compiles_cuda else ()
+    dlink: tuple[str, ...] = ()
+    if nvcc and request.dlink_flags is not None:
+        own_targets = [
+            flag for flag in request.cuda_flags if "compute_" in flag or "sm_" in flag or flag in ("-gencode", "-arch")
+        ]
+        targets = toolchain.targets.flags() or own_targets
+        dlink = (nvcc[0], *gnu.host_compiler(toolchain), "-Xcompiler=-fPIC", "-dlink", *targets, *request.dlink_flags)
+        dlink += tuple(f"-L{folder}" for folder in toolkit.library_folders) if toolkit else ()
+    own = [*request.includes, *(f for option in ("-I", "-iquote") for f in values_of(option, cxx + nvcc))]
+    # These must be given to the linker too, and torch's users are not used to that.
+    also = [
+        flag
+        for flag in request.cflags
+        if flag.startswith(("-fopenmp", "-fsanitize=", "-flto", "--coverage", "-pthread"))
+    ]
+    return Description(
+        name=request.stem,
+        file_name=request.stem + ("" if request.kind == "program" else ".so"),
+        sources=request.sources,
+        inline=request.inline,
+        launcher=toolchain.launcher,
+        cxx_command=cxx,
+        cuda_command=nvcc,
+        dlink_command=dlink,
+        link_command=(*toolchain.cxx.command, "-fPIC", *also, *(() if request.kind == "program" else ("-shared",))),
+        link_flags=(*flags.link, *gnu.rpath_flags(flags.rpaths)),
+        link_inputs=_link_inputs(toolchain, request),
+        include_folders=tuple(dict.fromkeys([*own, *values_of("-isystem", cxx + nvcc)])),
+        own_folders=tuple(dict.fromkeys(own)),
+        stamp=stamp_of(toolchain),
+        tools=_tools(toolchain, cxx + nvcc),
+    )

@@ -1,0 +1,44 @@
+"""A build, worked out in full: nothing after this looks at a variable, a framework or a platform."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import NamedTuple
+
+from loadstone._binaries.stamp import Stamp
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
+
+
+class Flags(NamedTuple):
+    """What compiles and links an extension, for us or for another build system."""
+
+    cxx: tuple[str, ...]
+    cuda: tuple[str, ...]
+    link: tuple[str, ...]
+    rpaths: tuple[str, ...]
+
+
+class Description(NamedTuple):
+    name: str
+    file_name: str
+    sources: tuple[str, ...]
+    inline: tuple[tuple[str, str], ...]
+    launcher: tuple[str, ...]
+    cxx_command: tuple[str, ...]
+    cuda_command: tuple[str, ...]
+    dlink_command: tuple[str, ...]  # empty if there is no such step
+    link_command: tuple[str, ...]  # the objects go after this
+    link_flags: tuple[str, ...]  # and before these
+    link_inputs: tuple[str, ...]  # the user's files that the link reads
+    include_folders: tuple[str, ...]
+    own_folders: tuple[str, ...]  # the user's among them, where a new header could hide another
+    stamp: Stamp
+    tools: str  # the identity of the compilers and the framework, and the variables that they read
+
+    @property
+    def key(self) -> str:
+        """Builds with the same key share a folder in the cache, and the objects in it."""
+        return digest(self.file_name, self.cxx_command, self.cuda_command, self.tools)

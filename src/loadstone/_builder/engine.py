@@ -1,0 +1,224 @@
+"""Building a description: take from the cache what still holds, compile the rest, link, check, publish."""
+
+from __future__ import annotations
+
+import atexit
+import errno
+import os
+import shutil
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import BinaryIO, NamedTuple
+
+from loadstone._builder import glue, ninja
+from loadstone._builder.architectures import DEFAULT
+from loadstone._builder.description import Description, digest
+from loadstone._builder.failure import RefusedError, refusal
+from loadstone._builder.inputs import Inputs, dependencies
+from loadstone._builder.ninja import Task
+from loadstone._builder.request import is_cuda
+from loadstone._builder.store import Entry
+from loadstone._builder.toolchain import Toolchain
+from loadstone._diagnosis.case import Remedy
+from loadstone._system import shell
+from loadstone._system.cache import cache_folder, open_to_others
+from loadstone._system.files import read_bytes, read_text
+
+_MOST_ATTEMPTS = 3  # where sources are edited while they compile
+
+
+class Built(NamedTuple):
+    path: str
+    objects: Sequence[str]
+    from_cache: bool
+
+
+class Builder:
+    """`check` raises RefusedError for a binary that must not be published."""
+
+    def __init__(self, toolchain: Toolchain, build: Description, check: Callable[[str], None], verbose: bool) -> None:
+        self._toolchain = toolchain
+        self._build = build
+        self._check = check
+        self._verbose = verbose
+
+    def run(self, root: str | None = None) -> Built:
+        """Build under `root`, which is the caller's own choice, or else in the cache."""
+        if root is None:
+            root = cache_folder()
+            _refuse_shared(root)
+        try:
+            return self._run(root)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise _disk_full(root) from None
+            if error.errno not in (errno.EROFS, errno.EACCES, errno.EPERM, errno.ENOTDIR, errno.EEXIST, errno.ENOENT):
+                raise
+            warnings.warn(
+                f"cannot write to {root} ({error.strerror}), so this build is not kept", RuntimeWarning, stacklevel=2
+            )
+            return self._run(_temporary_root(os.getpid()))
+
+    def _run(self, root: str) -> Built:
+        build = self._build
+        entry = self._entry = Entry(root, build.name, build.key)
+        self._sources = [*build.sources, *(entry.inline_path(*each) for each in build.inline)]
+        try:
+            entry.open()
+        except OSError:
+            if built := self._finished(Inputs()):  # a read-only cache still serves what it holds
+                return built
+            raise
+        if built := self._finished(Inputs()):
+            return built
+        with entry.building() as work:
+            return self._finished(Inputs()) or self._make(work)
+
+    def _identity(self, objects: Sequence[str], inputs: Inputs) -> str:
+        build, names = self._build, [os.path.basename(path) for path in objects]
+        linked = [inputs.digest(path) for path in build.link_inputs]
+        return digest(
+            names,
+            build.dlink_command,
+            build.link_command,
+            build.link_flags,
+            linked,
+            glue.source(build.name, build.stamp, True),
+        )
+
+    def _finished(self, inputs: Inputs) -> Built | None:
+        objects = [path for source in self._sources if (path := self._entry.find_object(source, inputs))]
+        if len(objects) < len(self._sources):
+            return None
+        path = self._entry.find_result(self._identity(objects, inputs), self._build.file_name)
+        return Built(path, objects, True) if path else None
+
+    def _make(self, work: str) -> Built:
+        if self._verbose:
+            print(*(f"loadstone: {line}" for line in self._toolchain.described()), sep="\n", flush=True)
+        elif "no GPU" in self._toolchain.targets.reason:
+            print(f"loadstone: compiling for {DEFAULT}, as {self._toolchain.targets.reason}", file=sys.stderr)
+        for each in self._build.inline:
+            self._entry.write_inline(*each)
+        with open(self._entry.log, "wb", buffering=0) as log:
+            inputs = Inputs()
+            for _ in range(_MOST_ATTEMPTS):
+                objects, inputs = self._compile(work, log, inputs)
+                if len(objects) == len(self._sources):
+                    return Built(self._link(work, log, objects, inputs), objects, False)
+        remedy = Remedy("build again once nothing is writing to them")
+        raise refusal(
+            "stale-build-artifacts", self._build.name, "the sources keep changing while they compile", [], remedy
+        )
+
+    def _compile(self, work: str, log: BinaryIO, before: Inputs) -> tuple[list[str], Inputs]:
+        """The objects that are sure to match their inputs, and the look at those inputs that shows it."""
+        build, entry = self._build, self._entry
+        objects = {source: entry.find_object(source, before) for source in self._sources}
+        # nvcc takes longest, so it starts first.
+        wanted = sorted((source for source, path in objects.items() if path is None), key=lambda s: not is_cuda(s))
+        outputs = {source: f"{index}.o" for index, source in enumerate(wanted)}
+        tasks = []
+        for source, output in outputs.items():
+            before.digest(source)
+            command = (*build.cuda_command, "-x", "cu") if is_cuda(source) else build.cxx_command
+            tasks.append(
+                Task(output, [*build.launcher, *command, "-MD", "-MF", f"{output}.d", "-c", source, "-o", output])
+            )
+        os.utime(work)
+        started = os.stat(work).st_mtime_ns  # by the file system's clock, which is coarser than ours
+        succeeded = self._ninja(tasks, work, log)
+        after = Inputs()
+        for source, output in outputs.items():
+            built = os.path.join(work, output)
+            if output in _completed(work):  # what compiled is kept, even where another source failed
+                paths = list(dict.fromkeys([source, *dependencies(read_text(built + ".d"))]))
+                paths = [os.path.join(work, path) for path in paths] + _response_files(
+                    build.cxx_command + build.cuda_command
+                )
+                if not after.changed_since(started, before, paths):
+                    objects[source] = entry.keep_object(
+                        source, built, after.record(paths, build.include_folders, build.own_folders)
+                    )
+        if not succeeded:
+            raise self._failure()
+        return [path for path in objects.values() if path], after
+
+    def _link(self, work: str, log: BinaryIO, objects: Sequence[str], inputs: Inputs) -> str:
+        build, identity = self._build, self._identity(objects, inputs)
+        init = glue.own_init(build.name).encode() + b"\0"
+        defines_module = any(init in read_bytes(path, 1 << 31) for path in objects)
+        with open(os.path.join(work, "loadstone.cpp"), "w", encoding="utf-8") as file:
+            file.write(glue.source(build.name, build.stamp, defines_module))
+        parts = [os.path.relpath(path, work) for path in objects]
+        if build.dlink_command:
+            device = [part for part, source in zip(parts, self._sources, strict=True) if is_cuda(source)]
+            if not self._ninja([Task("dlink.o", [*build.dlink_command, *device, "-o", "dlink.o"])], work, log):
+                raise self._failure()
+            parts.append("dlink.o")
+        output = os.path.join("result", build.file_name)
+        if not self._ninja(
+            [Task(output, [*build.link_command, "loadstone.cpp", *parts, *build.link_flags, "-o", output])], work, log
+        ):
+            raise self._failure()
+        self._check(os.path.join(work, output))
+        return self._entry.keep_result(identity, os.path.join(work, output))
+
+    def _ninja(self, tasks: Sequence[Task], work: str, log: BinaryIO) -> bool:
+        cuda = bool(self._build.cuda_command)
+        return not tasks or ninja.run(self._toolchain.host, tasks, work, log, cuda=cuda, verbose=self._verbose)
+
+    def _failure(self) -> RefusedError:
+        from loadstone._builder.compile_errors import explain_failure
+
+        text = read_text(self._entry.log, 256 << 20)
+        if "No space left on device" in text or "Disk quota exceeded" in text:
+            return _disk_full(self._entry.folder)
+        return RefusedError(
+            *explain_failure(self._toolchain, text, self._sources), notes=[f"the whole log is {self._entry.log}"]
+        )
+
+
+def _completed(work: str) -> set[str]:
+    """Ninja records an output only once its command has succeeded."""
+    rows = (line.split("\t") for line in read_text(os.path.join(work, ".ninja_log")).splitlines())
+    return {row[3] for row in rows if len(row) > 3 and os.path.exists(os.path.join(work, row[3]))}
+
+
+def _response_files(words: Sequence[str]) -> list[str]:
+    return [word[1:] for word in words if word.startswith("@")]
+
+
+def _refuse_shared(root: str) -> None:
+    if problem := open_to_others(os.path.join(root, "builds")) or open_to_others(root):
+        raise refusal(
+            "build-cache-unusable",
+            root,
+            "the build cache is open to other users, who could plant code in it",
+            [problem],
+            Remedy("choose a folder of your own", 'export LOADSTONE_CACHE_DIR="$HOME/.cache/loadstone"'),
+            Remedy(
+                "make it private, if it is yours",
+                shell.command("chmod", "go-w", problem.rpartition(" to ")[2]) if "write" in problem else None,
+            ),
+        )
+
+
+def _disk_full(folder: str) -> RefusedError:
+    evidence = [f"the build writes to {folder}, and the compiler to {os.environ.get('TMPDIR', 'the temporary folder')}"]
+    remedies = (
+        Remedy("free some space", "loadstone cache prune"),
+        Remedy("name a folder on another disk in LOADSTONE_CACHE_DIR"),
+    )
+    return refusal("build-cache-unusable", folder, "the disk is full", evidence, *remedies)
+
+
+@cache
+def _temporary_root(pid: int) -> str:
+    import tempfile
+
+    folder = tempfile.mkdtemp(prefix="loadstone-")
+    atexit.register(lambda: shutil.rmtree(folder, ignore_errors=True) if os.getpid() == pid else None)
+    return folder

@@ -1,0 +1,1 @@
+"""The CMake package, for `find_package(loadstone)`."""

@@ -1,0 +1,44 @@
+"""Building and loading TensorFlow ops."""
+
+from __future__ import annotations
+
+import typing as _typing
+
+if _typing.TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+    from loadstone._commands.options import PathLike
+    from loadstone._commands.setuptools_build import BuildExtension, TensorFlowExtension
+
+__all__ = ["BuildExtension", "TensorFlowExtension", "load_op"]
+
+
+def load_op(
+    name: str,
+    sources: PathLike | Sequence[PathLike],
+    *,
+    extra_cflags: Sequence[str] | None = None,
+    extra_cuda_cflags: Sequence[str] | None = None,
+    extra_ldflags: Sequence[str] | None = None,
+    extra_include_paths: Sequence[PathLike] | None = None,
+    build_directory: PathLike | None = None,
+    verbose: bool = False,
+    with_cuda: bool | None = None,
+) -> Any:
+    """Build the sources unless the cache holds that very build, and return what `tf.load_op_library` does.
+
+    nvcc compiles `.cu` and `.cu.cc` files, and then all sources see GOOGLE_CUDA=1. Raises BuildError, a RuntimeError.
+    """
+    given = dict(locals())
+    from loadstone._commands import jit, torch_jit
+
+    return torch_jit.run(torch_jit.request_of("tensorflow", "library", given, jit.callers_folder(1)), given)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from loadstone._commands import setuptools_build
+
+    return getattr(setuptools_build, name)
