@@ -13,6 +13,7 @@ def _plain_environment(monkeypatch, tmp_path_factory):
     for name in ("LD_LIBRARY_PATH", "LD_PRELOAD", "LD_BIND_NOW", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("LOADSTONE_DEBUG", "1")
+    monkeypatch.setenv("TORCH_NO_COMPILER_WRAPPER", "1")
     monkeypatch.setenv("LOADSTONE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
 

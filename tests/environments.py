@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import sys
 from contextlib import contextmanager
 from functools import cache
@@ -12,6 +13,7 @@ from lab import SOURCE, run
 ROOT = Path(os.environ.get("LOADSTONE_TEST_ENVS") or Path.home() / ".cache" / "loadstone-tests")
 OURS = ["packaging", "pycxxfilt", "ninja", "setuptools", "wheel", "scikit-build-core"]
 CONTENTS = {
+    "oldest": ["torch==2.0.1", "numpy<2"],
     "cpu": ["torch==2.13.0", "numpy"],
     "cuda": ["torch==2.14.1", "torchvision==0.29.1", "tensorflow", "numpy", "scipy"],
 }
@@ -56,8 +58,9 @@ def environment(name):
 
 @cache
 def overlay(requirement):
-    """One more wheel, without what it requires, in a folder to put on PYTHONPATH."""
-    with once(requirement.replace("==", "-"), requirement) as (folder, stale):
+    """One more wheel in a folder to put on PYTHONPATH, with only what its extras require."""
+    with once(re.sub(r"[^\w.]+", "-", requirement), requirement) as (folder, stale):
         if stale:
-            run(sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--upgrade", "--target", folder, requirement)
+            alone = [] if "[" in requirement else ["--no-deps"]
+            run(sys.executable, "-m", "pip", "install", "-q", *alone, "--target", folder, requirement)
     return folder

@@ -133,7 +133,7 @@ class Builder:
         after = Inputs()
         for source, output in outputs.items():
             built = os.path.join(work, output)
-            if output in _completed(work):  # what compiled is kept, even where another source failed
+            if output in ninja.completed(work):  # what compiled is kept, even where another source failed
                 paths = list(dict.fromkeys([source, *dependencies(read_text(built + ".d"))]))
                 paths = [os.path.join(work, path) for path in paths] + _response_files(
                     build.cxx_command + build.cuda_command
@@ -179,12 +179,6 @@ class Builder:
         return RefusedError(
             *explain_failure(self._toolchain, text, self._sources), notes=[f"the whole log is {self._entry.log}"]
         )
-
-
-def _completed(work: str) -> set[str]:
-    """Ninja records an output only once its command has succeeded."""
-    rows = (line.split("\t") for line in read_text(os.path.join(work, ".ninja_log")).splitlines())
-    return {row[3] for row in rows if len(row) > 3 and os.path.exists(os.path.join(work, row[3]))}
 
 
 def _response_files(words: Sequence[str]) -> list[str]:

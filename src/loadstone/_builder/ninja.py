@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 import os
 import shlex
@@ -17,7 +18,9 @@ from loadstone._diagnosis.case import Remedy
 from loadstone._host import machine
 from loadstone._host.host import Host
 from loadstone._report.errors import wrong_call
+from loadstone._system.files import read_text
 
+_LOG = ".ninja_log"
 # What one compile of a source with all of torch's headers takes at its peak.
 _BYTES_FOR_CXX, _BYTES_FOR_CUDA = 2 << 30, 3 << 30
 
@@ -64,6 +67,9 @@ def run(
     )
     with open(os.path.join(folder, "build.ninja"), "wb") as file:
         file.write(os.fsencode(text))
+    for leftover in (_LOG, *(task.output for task in tasks)):  # else Ninja would find an earlier attempt up to date
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(os.path.join(folder, leftover))
     jobs = job_count(host.environ, cuda, machine.cores(), machine.free_memory())
     # Plain English messages, which we can read.
     env = {**os.environ, "LC_ALL": "C", "VSLANG": "1033"}
@@ -81,3 +87,9 @@ def run(
             ninja.terminate()  # it ends its compilers
             raise
     return ninja.returncode == 0
+
+
+def completed(folder: str) -> set[str]:
+    """Ninja records an output only once its command has succeeded."""
+    rows = (line.split("\t") for line in read_text(os.path.join(folder, _LOG)).splitlines())
+    return {row[3] for row in rows if len(row) > 3 and os.path.exists(os.path.join(folder, row[3]))}

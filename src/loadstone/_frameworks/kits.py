@@ -58,7 +58,7 @@ def _torch(torch: Torch) -> Kit:
     standard, *defines = (answer or "").split("\n")
     return Kit(
         framework=torch,
-        identity=torch.version + fingerprint(*files),
+        identity=read_text(files[0]) + fingerprint(*files),
         standard=standard,
         include_folders=(include, os.path.join(include, "torch", "csrc", "api", "include")),
         library_folder=lib,

@@ -104,4 +104,5 @@ def remembered(question: str, paths: Iterable[str], work_out: Callable[[], str |
 def fingerprint(*paths: str) -> str:
     """Text that changes when one of these files is replaced, and is the same on each node that shares them."""
     states = [os.stat(path) for path in paths if os.path.exists(path)]
-    return ";".join(f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}" for status in states)
+    # Not the time of change, which a new hard link moves; and whole seconds, as a container's layers keep no more.
+    return ";".join(f"{status.st_size}-{int(status.st_mtime)}" for status in states)

@@ -1,0 +1,173 @@
+"""The cache is never stale and never hangs."""
+
+import ctypes
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from building import CATCH, PRELUDE, build, first, module
+from lab import SOURCE, cli, cli_json, lacking, run, tool
+
+pytestmark = pytest.mark.wheels
+LOAD = PRELUDE + "print(load('m', ['m.cpp']).answer())"
+
+
+@pytest.fixture(autouse=True)
+def _in_the_lab(lab, monkeypatch, _plain_environment):
+    monkeypatch.chdir(lab.folder)
+
+
+def value(env, lab, *arguments):
+    """Build f.cpp and call it, under a new name each time, as a process loads a path only once."""
+    result = build(env, "f.cpp", "-o", lab / f"out{time.monotonic_ns()}", *arguments)
+    return ctypes.CDLL(result["output"]).f(), result["from_cache"]
+
+
+def counting_compiler(lab, before=""):
+    """A real compiler that notes each source that it compiles, and first does something else."""
+    script = f'#!/bin/sh\ncase "$*" in *" -c "*) echo x >> {lab / "compiles"}; {before or ":"};; esac\nexec c++ "$@"\n'
+    lab.write("bin/cxx", script).chmod(0o755)
+    return {"CXX": str(lab / "bin/cxx")}
+
+
+def test_content_decides_and_dates_do_not(cpu, lab):
+    lab.write("f.cpp", '#include <v.h>\n#ifndef K\n#define K 0\n#endif\nextern "C" int f() { return V + K; }')
+    header, flags = lab.write("b/v.h", "#define V 1"), ["-I", "a", "-I", "b", "--ldflag=-Wl,--as-needed"]
+    assert value(cpu, lab, *flags) == (1, False)
+    os.utime(header)
+    assert value(cpu, lab, *flags) == (1, True)
+    before = header.stat()
+    header.write_text("#define V 2")
+    os.utime(header, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert value(cpu, lab, *flags) == (2, False)
+    header.write_text("#define V 1")
+    assert value(cpu, lab, *flags) == (1, True)
+    lab.write("a/v.h", "#define V 3")  # a new header that hides the old
+    assert value(cpu, lab, *flags) == (3, False)
+    assert value(cpu, lab, *flags, "--cflag=-DK=10") == (13, False)
+
+
+def test_a_changed_static_library_is_linked_again(cpu, lab):
+    lab.write("f.cpp", 'extern "C" int g(); extern "C" int f() { return g(); }')
+    for number in (1, 2):
+        run(tool("cc"), "-xc", "-", "-c", "-fPIC", "-o", "g.o", input=f"int g(){{return {number};}}")
+        run(tool("ar"), "rcs", "libg.a", "g.o")
+        assert value(cpu, lab, "--ldflag=-L. -lg") == (number, False)
+
+
+def test_a_header_that_is_edited_while_it_compiles(cpu, lab):
+    lab.write("f.cpp", '#include "v.h"\nextern "C" int f() { return V; }')
+    header = lab.write("v.h", "#define V 1")
+    variables = counting_compiler(lab, f'c++ "$@"; echo "#define V 2" > {header}; exit')
+    assert ctypes.CDLL(build(cpu, "f.cpp", variables=variables)["output"]).f() == 2
+
+
+def test_an_edit_takes_effect_in_the_same_process(cpu, lab):
+    lab.write("m.cpp", module('#include "v.h"\ninline int &kept() { static int v = V; return v; }', "kept()"))
+    code = PRELUDE + "seen = []\nfor v in 1, 2, 1:\n    open('v.h', 'w').write(f'#define V {v}')\n"
+    assert cpu.output(code + "    seen.append(load('m', 'm.cpp').answer())\nprint(seen)") == "[1, 2, 1]"
+
+
+def test_an_edit_to_a_pybind11_module_too(cpu, lab):
+    source = '#include <pybind11/pybind11.h>\nPYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.attr("v") = %d; }'
+    assert (
+        cpu.output(PRELUDE + f"print([load_inline('m', {source!r} % v, no_implicit_headers=True).v for v in (1, 2)])")
+        == "[1, 2]"
+    )
+
+
+def test_an_operator_cannot_be_registered_twice_and_the_error_says_so(cpu, lab):
+    source = (
+        '#include <torch/library.h>\nTORCH_LIBRARY(lab, m) { m.def("f() -> int", []() -> int64_t { return %d; }); }'
+    )
+    load = f"load_inline('m', {source!r} % v, is_python_module=False, no_implicit_headers=True)"
+    code = f"{PRELUDE}import torch\nv = 1\nassert {load} == {load} and torch.ops.lab.f() == 1\nv = 2\n"
+    assert cpu.output(code + CATCH.format(load)) == "operator-already-registered"
+    assert cpu.output(f"{PRELUDE}import torch\nv = 2\n{load}\nprint(torch.ops.lab.f())") == "2"
+
+
+def test_the_framework_is_swapped_at_the_same_path_which_has_a_space(cpu, cuda, lab):
+    lab.write("m.cpp", module("#include <torch/version.h>", "TORCH_VERSION_MINOR"))
+    site = lab / "my site"
+    site.mkdir()
+    for env, minor in ((cpu, "13"), (cuda, "14")):
+        run("rm", "-rf", site / "torch")
+        run("cp", "-rs", env.site / "torch", site)
+        assert cuda.output(LOAD, site) == minor
+
+
+def test_eight_processes_build_once(cpu, lab):
+    lab.write("m.cpp", module())
+    env = {**os.environ, "PYTHONPATH": SOURCE, **counting_compiler(lab, "sleep 3")}
+    ranks = [subprocess.Popen([cpu.python, "-c", LOAD], env=env, stdout=subprocess.PIPE, text=True) for _ in range(8)]
+    assert [rank.communicate(timeout=300)[0] for rank in ranks] == ["42\n"] * 8
+    assert (lab / "compiles").read_text() == "x\n"
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_build_that_is_killed_at_any_moment_leaves_nothing_in_the_way(cpu, lab, how):
+    command, env = [cpu.python, "-m", "loadstone", "build", "f.cpp"], {**os.environ, "PYTHONPATH": SOURCE}
+    lab.write("f.cpp", 'extern "C" int f() { return -1; }')
+    start = time.monotonic()
+    value(cpu, lab, "--ldflag=-Wl,--as-needed")
+    whole = time.monotonic() - start
+    for step in range(1, 9):
+        lab.write("f.cpp", f'#include <string>\nextern "C" int f() {{ return {step}; }}')
+        victim = subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        time.sleep(whole * step / 7)
+        victim.send_signal(how)  # its compiler lives on after a kill, and goes on writing
+        victim.wait(60)
+        assert value(cpu, lab, "--ldflag=-Wl,--as-needed")[0] == step
+
+
+def test_a_lock_that_torch_left_is_no_obstacle_and_pruning_leaves_torchs_files(cpu, lab, monkeypatch):
+    monkeypatch.delenv("LOADSTONE_CACHE_DIR")
+    monkeypatch.setenv("TORCH_EXTENSIONS_DIR", str(lab / "shared"))
+    foreign = [lab.write("shared/m/lock"), lab.write("shared/loadstone/builds/mine-1/file")]
+    lab.write("m.cpp", module())
+    prune = "import subprocess, sys; print(subprocess.check_output([sys.executable, *'-m loadstone cache prune --json'.split()], text=True).replace('\\n', ''))"
+    while_in_use = json.loads(cpu.output(f"{LOAD}\n{prune}"))
+    assert ([(e["name"], e["in_use"]) for e in while_in_use["entries"]], while_in_use["removed"]) == ([("m", True)], [])
+    assert "1 build" in cli("cache", "prune", "--older-than", "1").stdout
+    assert [entry["name"] for entry in cli_json("cache", "prune")["removed"]] == ["m"]
+    assert all(path.exists() for path in foreign)
+
+
+def test_a_damaged_entry_is_built_again(cpu, lab):
+    lab.write("f.cpp", 'extern "C" int f() { return 5; }')
+    value(cpu, lab, "--ldflag=-Wl,--as-needed")
+    for pattern in ("f.so", "*.json"):
+        for path in Path(os.environ["LOADSTONE_CACHE_DIR"]).rglob(pattern):
+            path.write_bytes(path.read_bytes()[:20])
+        assert value(cpu, lab, "--ldflag=-Wl,--as-needed")[0] == 5
+
+
+def test_a_cache_that_others_can_write_to_is_refused(cpu, lab):
+    os.chmod(os.environ["LOADSTONE_CACHE_DIR"], 0o777)
+    assert first(build(cpu, lab.write("f.cpp")))["cause"] == "build-cache-unusable"
+
+
+@pytest.mark.parametrize("options", ["ro", "size=16k"])
+def test_a_read_only_cache_has_a_fallback_and_a_full_one_a_clear_error(cpu, lab, options):
+    unshare = [tool("unshare"), "--user", "--map-root-user", "--mount"]
+    if run(*unshare, "true", check=False).returncode:
+        lacking("user namespaces")
+    lab.write("f.cpp", "const char big[1 << 20] = {1}; const char *f() { return big; }")
+    script = (
+        f'mount -t tmpfs -o mode=700,{options} none "$LOADSTONE_CACHE_DIR" && {cpu.python} -m loadstone build f.cpp'
+    )
+    done = run(*unshare, "sh", "-c", script, check=False, env={"PYTHONPATH": SOURCE})
+    assert (done.returncode, (lab / "f.so").exists()) == ((0, True) if options == "ro" else (1, False))
+    assert ("is not kept" if options == "ro" else "the disk is full") in done.stderr
+
+
+def test_ccache_serves_a_second_cache(cpu, lab):
+    lab.write("f.cpp", "int f() { return 1; }")
+    for name in ("one", "two"):
+        variables = {"LOADSTONE_CACHE_DIR": lab / name, "CCACHE_DIR": lab / "ccache", "CXX": f"{tool('ccache')} c++"}
+        assert not build(cpu, "f.cpp", variables=variables)["from_cache"]
+    assert "direct_cache_hit\t1" in run("ccache", "--print-stats", env=variables).stdout
