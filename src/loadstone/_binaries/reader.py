@@ -39,7 +39,9 @@ def read_binary(path: str) -> Binary:
     if head.startswith(b"\x7fELF"):
         return Elf(file)
     if head.startswith(b"MZ"):
-        raise ForeignError("is a Windows binary")
+        from loadstone._binaries.pe import Pe
+
+        return Pe(file)
     if head.startswith(_MACH_O):
         raise ForeignError("is a macOS binary")
     head = head.removeprefix(b"\xef\xbb\xbf")

@@ -6,14 +6,16 @@ import os
 from collections.abc import Sequence
 
 from loadstone._binaries.stamp import Stamp
-from loadstone._builder import gnu
-from loadstone._builder.description import Description, digest
+from loadstone._builder import gnu, msvc
+from loadstone._builder.description import GNU_FILES, Description, digest
+from loadstone._builder.flags import flags_for, renamed_init
 from loadstone._builder.request import Request, values_of
 from loadstone._builder.toolchain import Toolchain
 from loadstone._host import machine
 
 _VARIABLES_OF_TOOLS = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "LD_RUN_PATH",
-                       "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "SOURCE_DATE_EPOCH")  # fmt: skip
+                       "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "SOURCE_DATE_EPOCH",
+                       "INCLUDE", "LIB", "CL")  # fmt: skip
 
 
 def stamp_of(toolchain: Toolchain) -> Stamp:
@@ -35,6 +37,7 @@ def _tools(toolchain: Toolchain, words: Sequence[str]) -> str:
         [part.identity for part in parts if part is not None],
         [host.environ.get(name) for name in _VARIABLES_OF_TOOLS],
         host.python.suffixes[0],
+        [value for name, value in toolchain.variables if name != "PATH"],
         machine.processor() if any("=native" in word for word in words) else "",
     )
 
@@ -48,8 +51,8 @@ def _link_inputs(toolchain: Toolchain, request: Request) -> tuple[str, ...]:
 
 
 def describe(toolchain: Toolchain, request: Request) -> Description:
-    flags, toolkit = gnu.flags(toolchain, request), toolchain.toolkit
-    renamed = gnu.renamed_init(request)
+    flags, toolkit = flags_for(toolchain, request), toolchain.toolkit
+    renamed = renamed_init(request)
     cxx = (*toolchain.cxx.command, *renamed, *flags.cxx)
     nvcc = (toolkit.nvcc, *renamed, *flags.cuda) if toolkit and request.compiles_cuda else ()
     dlink: tuple[str, ...] = ()
@@ -58,7 +61,14 @@ def describe(toolchain: Toolchain, request: Request) -> Description:
             flag for flag in request.cuda_flags if "compute_" in flag or "sm_" in flag or flag in ("-gencode", "-arch")
         ]
         targets = toolchain.targets.flags() or own_targets
-        dlink = (nvcc[0], *gnu.host_compiler(toolchain), "-Xcompiler=-fPIC", "-dlink", *targets, *request.dlink_flags)
+        dlink = (
+            nvcc[0],
+            *gnu.host_compiler(toolchain),
+            "-Xcompiler=/MD" if toolchain.host.is_windows else "-Xcompiler=-fPIC",
+            "-dlink",
+            *targets,
+            *request.dlink_flags,
+        )
         dlink += tuple(f"-L{folder}" for folder in toolkit.library_folders) if toolkit else ()
     own = [*request.includes, *(f for option in ("-I", "-iquote") for f in values_of(option, cxx + nvcc))]
     # These must be given to the linker too, and torch's users are not used to that.
@@ -67,7 +77,7 @@ def describe(toolchain: Toolchain, request: Request) -> Description:
         for flag in request.cflags
         if flag.startswith(("-fopenmp", "-fsanitize=", "-flto", "--coverage", "-pthread"))
     ]
-    return Description(
+    described = Description(
         name=request.stem,
         file_name=request.stem + ("" if request.kind == "program" else ".so"),
         sources=request.sources,
@@ -76,11 +86,37 @@ def describe(toolchain: Toolchain, request: Request) -> Description:
         cxx_command=cxx,
         cuda_command=nvcc,
         dlink_command=dlink,
+        cxx_files=GNU_FILES,
+        glue_command=(*toolchain.cxx.command, "-fPIC"),
         link_command=(*toolchain.cxx.command, "-fPIC", *also, *(() if request.kind == "program" else ("-shared",))),
-        link_flags=(*flags.link, *gnu.rpath_flags(flags.rpaths)),
+        link_flags=(*flags.link, *gnu.rpath_flags(flags.rpaths), "-o"),
         link_inputs=_link_inputs(toolchain, request),
         include_folders=tuple(dict.fromkeys([*own, *values_of("-isystem", cxx + nvcc)])),
         own_folders=tuple(dict.fromkeys(own)),
         stamp=stamp_of(toolchain),
+        variables=toolchain.variables,
         tools=_tools(toolchain, cxx + nvcc),
+    )
+    return _for_msvc(described, toolchain, request, flags.link) if toolchain.host.is_windows else described
+
+
+def _for_msvc(build: Description, toolchain: Toolchain, request: Request, link: Sequence[str]) -> Description:
+    is_program = request.kind == "program"
+    # Unlike /showIncludes, these are the same in every language.
+    headers = ("/sourceDependencies", "{output}.d")
+    if toolchain.cxx.family == "clang-cl":
+        headers = ("/clang:-MD", "/clang:-MF{output}.d")
+    folders = [
+        word[9:]
+        for word in link
+        if word.upper().startswith("/LIBPATH:") and not toolchain.kit.framework.holds(word[9:])
+    ]
+    libraries = (os.path.join(folder, word) for folder in folders for word in link if word.endswith(".lib"))
+    return build._replace(
+        file_name=request.stem + (".exe" if is_program else ".pyd"),
+        cxx_files=(*headers, "/c", "/Tp{source}", "/Fo{output}"),
+        glue_command=(*toolchain.cxx.command, "/nologo", "/Zl", "/GS-"),
+        link_command=(msvc.linker(toolchain.cxx), "/nologo", *(() if is_program else ("/DLL",))),
+        link_flags=(*link, "/OUT:"),
+        link_inputs=(*build.link_inputs, *filter(os.path.isfile, libraries)),
     )

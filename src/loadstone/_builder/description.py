@@ -12,6 +12,9 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
 
 
+GNU_FILES = ("-MD", "-MF", "{output}.d", "-c", "{source}", "-o", "{output}")
+
+
 class Flags(NamedTuple):
     """What compiles and links an extension, for us or for another build system."""
 
@@ -30,12 +33,15 @@ class Description(NamedTuple):
     cxx_command: tuple[str, ...]
     cuda_command: tuple[str, ...]
     dlink_command: tuple[str, ...]  # empty if there is no such step
+    cxx_files: tuple[str, ...]  # how the C++ compiler is told of {source} and {output}; it lists headers in {output}.d
+    glue_command: tuple[str, ...]  # compiles our own source, with none of the user's flags
     link_command: tuple[str, ...]  # the objects go after this
-    link_flags: tuple[str, ...]  # and before these
+    link_flags: tuple[str, ...]  # and before these; the last gets the output's path appended
     link_inputs: tuple[str, ...]  # the user's files that the link reads
     include_folders: tuple[str, ...]
     own_folders: tuple[str, ...]  # the user's among them, where a new header could hide another
     stamp: Stamp
+    variables: tuple[tuple[str, str], ...]
     tools: str  # the identity of the compilers and the framework, and the variables that they read
 
     @property

@@ -14,7 +14,7 @@ from typing import BinaryIO, NamedTuple
 
 from loadstone._builder import glue, ninja
 from loadstone._builder.architectures import DEFAULT
-from loadstone._builder.description import Description, digest
+from loadstone._builder.description import GNU_FILES, Description, digest
 from loadstone._builder.failure import RefusedError, refusal
 from loadstone._builder.inputs import Inputs, dependencies
 from loadstone._builder.ninja import Task
@@ -26,6 +26,7 @@ from loadstone._system import shell
 from loadstone._system.cache import cache_folder, open_to_others
 from loadstone._system.files import read_bytes, read_text
 
+_LONGEST_FOLDER = 185  # ours below it take up to 75 more
 _MOST_ATTEMPTS = 3  # where sources are edited while they compile
 
 
@@ -64,6 +65,10 @@ class Builder:
     def _run(self, root: str) -> Built:
         build = self._build
         entry = self._entry = Entry(root, build.name, build.key)
+        if self._toolchain.host.is_windows and len(entry.folder) + len(build.file_name) > _LONGEST_FOLDER:
+            remedy = Remedy("name a short folder in LOADSTONE_CACHE_DIR, or in build_directory")
+            evidence = [f"paths under {entry.folder} would pass 260 characters, which cl.exe cannot open"]
+            raise refusal("path-too-long", root, "the folder for this build is too deep", evidence, remedy)
         self._sources = [*build.sources, *(entry.inline_path(*each) for each in build.inline)]
         try:
             entry.open()
@@ -123,9 +128,15 @@ class Builder:
         tasks = []
         for source, output in outputs.items():
             before.digest(source)
-            command = (*build.cuda_command, "-x", "cu") if is_cuda(source) else build.cxx_command
+            command, files = (
+                ((*build.cuda_command, "-x", "cu"), GNU_FILES)
+                if is_cuda(source)
+                else (build.cxx_command, build.cxx_files)
+            )
             tasks.append(
-                Task(output, [*build.launcher, *command, "-MD", "-MF", f"{output}.d", "-c", source, "-o", output])
+                Task(
+                    output, [*build.launcher, *command, *(word.format(source=source, output=output) for word in files)]
+                )
             )
         os.utime(work)
         started = os.stat(work).st_mtime_ns  # by the file system's clock, which is coarser than ours
@@ -153,27 +164,32 @@ class Builder:
         with open(os.path.join(work, "loadstone.cpp"), "w", encoding="utf-8") as file:
             file.write(glue.source(build.name, build.stamp, defines_module))
         parts = [os.path.relpath(path, work) for path in objects]
+        files = [word.format(source="loadstone.cpp", output="glue.o") for word in build.cxx_files]
+        tasks = [Task("glue.o", [*build.glue_command, *files])]
         if build.dlink_command:
             device = [part for part, source in zip(parts, self._sources, strict=True) if is_cuda(source)]
-            if not self._ninja([Task("dlink.o", [*build.dlink_command, *device, "-o", "dlink.o"])], work, log):
-                raise self._failure()
-            parts.append("dlink.o")
-        output = os.path.join("result", build.file_name)
-        if not self._ninja(
-            [Task(output, [*build.link_command, "loadstone.cpp", *parts, *build.link_flags, "-o", output])], work, log
-        ):
+            tasks.append(Task("dlink.o", [*build.dlink_command, *device, "-o", "dlink.o"]))
+        output, (*flags, to) = f"result/{build.file_name}", build.link_flags
+        link = Task(output, [*build.link_command, *parts, *(task.output for task in tasks), *flags, to + output])
+        if not self._ninja(tasks, work, log) or not self._ninja([link], work, log):
             raise self._failure()
+        output = os.path.normpath(output)
         self._check(os.path.join(work, output))
         return self._entry.keep_result(identity, os.path.join(work, output))
 
     def _ninja(self, tasks: Sequence[Task], work: str, log: BinaryIO) -> bool:
         cuda = bool(self._build.cuda_command)
-        return not tasks or ninja.run(self._toolchain.host, tasks, work, log, cuda=cuda, verbose=self._verbose)
+        return not tasks or ninja.run(
+            self._toolchain.host, tasks, work, log, dict(self._build.variables), cuda=cuda, verbose=self._verbose
+        )
 
     def _failure(self) -> RefusedError:
         from loadstone._builder.compile_errors import explain_failure
 
-        text = read_text(self._entry.log, 256 << 20)
+        data = read_bytes(self._entry.log, 256 << 20)
+        text = data.decode("utf-8", "replace")
+        if sys.platform == "win32" and "\ufffd" in text:  # Microsoft's tools write in the console's code page
+            text = data.decode("oem", "replace")
         if "No space left on device" in text or "Disk quota exceeded" in text:
             return _disk_full(self._entry.folder)
         return RefusedError(

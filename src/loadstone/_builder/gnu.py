@@ -6,37 +6,12 @@ import glob
 import os
 from collections.abc import Iterator, Sequence
 
-from loadstone._builder import cuda, glue
+from loadstone._builder import cuda
 from loadstone._builder.description import Flags
 from loadstone._builder.request import Request, values_of
 from loadstone._builder.toolchain import Toolchain
 from loadstone._system.cache import cache_folder
 from loadstone._system.files import is_within, working_directory
-
-OLDEST_LIMITED_API = "0x030A0000"
-
-
-def system_folders(toolchain: Toolchain) -> list[str]:
-    host, toolkit = toolchain.host, toolchain.toolkit
-    folders = [*toolchain.kit.include_folders, *filter(None, [toolchain.python_include])]
-    if toolkit is not None:
-        folders += toolkit.include_folders
-        folders += [os.path.join(host.environ[n], part) for n, part in _CUDA_INCLUDE_VARIABLES if host.environ.get(n)]
-        # A toolkit may be the compiler alone, and torch's headers include those of cuBLAS and others.
-        folders += cuda.wheel_folders(host, toolkit.release, "include")
-    return [folder for folder in dict.fromkeys(folders) if folder != "/usr/include"]  # naming it breaks #include_next
-
-
-_CUDA_INCLUDE_VARIABLES = (("CUDA_INC_PATH", ""), ("CUDNN_HOME", "include"), ("CUDNN_PATH", "include"))
-
-
-def defines(toolchain: Toolchain, request: Request) -> list[str]:
-    given = " ".join(request.cflags)
-    names = [*toolchain.kit.defines, *(toolchain.kit.cuda_defines if request.uses_cuda else ())]
-    if request.framework == "torch" and request.kind != "program":
-        names += [f"TORCH_EXTENSION_NAME={request.stem}", "TORCH_API_INCLUDE_EXTENSION_H"] if request.name else []
-        names += [f"Py_LIMITED_API={OLDEST_LIMITED_API}"] if request.limited_api else []
-    return [f"-D{name}" for name in names if f"-D{name.partition('=')[0]}=" not in given]
 
 
 def _without_paths(toolchain: Toolchain) -> list[str]:
@@ -48,12 +23,12 @@ def _without_paths(toolchain: Toolchain) -> list[str]:
     return [f"-ffile-prefix-map={old}={folders[old]}" for old in sorted(folders, key=len) if len(old) > 1]
 
 
-def flags(toolchain: Toolchain, request: Request) -> Flags:
+def flags(toolchain: Toolchain, request: Request, defines: Sequence[str], folders: Sequence[str]) -> Flags:
     def standard(given: Sequence[str]) -> list[str]:
         return [] if any(flag.startswith(("-std", "--std")) for flag in given) else [f"-std={toolchain.kit.standard}"]
 
-    common = [*defines(toolchain, request), *(f"-I{folder}" for folder in request.includes)]
-    common += [word for folder in system_folders(toolchain) for word in ("-isystem", folder)]
+    common = [*defines, *(f"-I{folder}" for folder in request.includes)]
+    common += [word for folder in folders for word in ("-isystem", folder)]
     native = ["-fPIC", *(_without_paths(toolchain) if request.portable else ())]
     # A "unique" symbol binds to the first copy in the process, so a rebuilt library would keep old constants.
     unique = ["-fno-gnu-unique"]
@@ -134,7 +109,3 @@ def rpath_flags(rpaths: Sequence[str]) -> list[str]:
         for folder in rpaths
         for word in ([f"-Wl,-rpath,{folder}"] if "," not in folder else ["-Xlinker", f"-rpath={folder}"])
     ]
-
-
-def renamed_init(request: Request) -> list[str]:
-    return [f"-D{glue.renaming(request.stem)}"] if request.framework == "torch" and request.kind != "program" else []

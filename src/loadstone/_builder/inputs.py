@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 import re
 import time
@@ -20,7 +21,8 @@ class Record(TypedDict):
 
 
 def _state(status: os.stat_result) -> str:
-    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+    # On Windows st_ctime is the time of creation.
+    return f"{status.st_size}-{status.st_mtime_ns}-{max(status.st_ctime_ns, status.st_mtime_ns * (os.name == 'nt'))}"
 
 
 class Inputs:
@@ -85,7 +87,9 @@ class Inputs:
 
 
 def dependencies(makefile: str) -> list[str]:
-    """The files that a compiler's -MD output lists."""
+    """The files that a compiler's -MD output lists, or cl's /sourceDependencies."""
+    if makefile.lstrip().startswith("{"):
+        return list(json.loads(makefile)["Data"]["Includes"])
     rule = re.split(r"(?<!\\)\n", makefile, maxsplit=1)[0].replace("\\\n", " ")
     words = re.findall(r"(?:\\[ #]|\S)+", re.split(r":\s", rule, maxsplit=1)[-1])
     return [re.sub(r"\\([ #:])", r"\1", word).replace("$$", "$") for word in words]

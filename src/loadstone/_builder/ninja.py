@@ -60,7 +60,14 @@ def _line(command: Sequence[str]) -> str:
 
 
 def run(
-    host: Host, tasks: Sequence[Task], folder: str, log: BinaryIO, *, cuda: bool = False, verbose: bool = False
+    host: Host,
+    tasks: Sequence[Task],
+    folder: str,
+    log: BinaryIO,
+    variables: Mapping[str, str],
+    *,
+    cuda: bool = False,
+    verbose: bool = False,
 ) -> bool:
     text = "rule run\n  command = $line\n" + "".join(
         f"build {task.output}: run\n  line = {_line(task.command)}\n" for task in tasks
@@ -72,7 +79,7 @@ def run(
             os.unlink(os.path.join(folder, leftover))
     jobs = job_count(host.environ, cuda, machine.cores(), machine.free_memory())
     # Plain English messages, which we can read.
-    env = {**os.environ, "LC_ALL": "C", "VSLANG": "1033"}
+    env = {**os.environ, **variables, "LC_ALL": "C", "VSLANG": "1033"}
     command = [program(host), "-v", f"-j{jobs}"]
     pipe = subprocess.PIPE
     with subprocess.Popen(

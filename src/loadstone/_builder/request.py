@@ -33,6 +33,14 @@ class Request(NamedTuple):
         return self.name.rpartition(".")[2]
 
     @property
+    def library_folders(self) -> tuple[str, ...]:
+        named = [
+            *values_of("-L", self.ldflags),
+            *(flag[9:] for flag in self.ldflags if flag.upper().startswith("/LIBPATH:")),
+        ]
+        return tuple(filter(os.path.isdir, named))
+
+    @property
     def compiles_cuda(self) -> bool:
         return any(map(is_cuda, [*self.sources, *(name for name, _ in self.inline)]))
 
@@ -58,7 +66,8 @@ def shell_words(flags: Iterable[str]) -> list[str]:
     for flag in map(str.strip, flags):
         try:
             is_path = os.path.exists(flag) or (flag.startswith(("-I", "-L")) and os.path.isdir(flag[2:]))
-            words += [flag] if is_path else shlex.split(flag.replace("$$", "$"), posix=os.name != "nt")
+            # On Windows torch quotes each flag, so there one flag is one word.
+            words += [flag] if is_path or os.name == "nt" else shlex.split(flag.replace("$$", "$"))
         except ValueError:
             words.append(flag)
     return words

@@ -6,7 +6,7 @@ import os
 import shutil
 from typing import NamedTuple
 
-from loadstone._builder import architectures, cuda
+from loadstone._builder import architectures, cuda, msvc
 from loadstone._builder.architectures import Targets
 from loadstone._builder.failure import RefusedError, refusal
 from loadstone._builder.request import Request
@@ -18,6 +18,7 @@ from loadstone._host import compilers
 from loadstone._host.compilers import Compiler
 from loadstone._host.host import Host
 from loadstone._host.toolkits import Toolkit
+from loadstone._report.errors import wrong_call
 from loadstone._system.child import run
 
 _PYTHON_INCLUDE = "import sysconfig; print(sysconfig.get_config_var('INCLUDEPY'))"
@@ -33,6 +34,7 @@ class Toolchain(NamedTuple):
     toolkit_reason: str = ""
     nvcc_host: Compiler | None = None
     targets: Targets = Targets()
+    variables: tuple[tuple[str, str], ...] = ()  # that the compiler must be run with
 
     def described(self) -> list[str]:
         lines = [
@@ -41,7 +43,7 @@ class Toolchain(NamedTuple):
         ]
         lines += [f"launcher: {self.launcher[0]}"] if self.launcher else []
         lines += [f"toolkit: {self.toolkit}, as {self.toolkit_reason}"] if self.toolkit else []
-        if self.nvcc_host not in (None, self.cxx):
+        if self.nvcc_host is not None and self.nvcc_host.version != self.cxx.version:
             lines.append(f"nvcc's host compiler: {self.nvcc_host}")
         return lines + (
             [f"GPUs: {';'.join(self.targets.names)}, as {self.targets.reason}"] if self.targets.names else []
@@ -55,21 +57,26 @@ def choose(host: Host, request: Request) -> Toolchain:
     kit = kit_for(host, request.framework)
     if request.uses_cuda:
         require_cuda(host, kit)
-    launcher, cxx = _compiler(host)
-    needs_python = request.framework == "torch" and request.kind != "program"
-    toolchain = Toolchain(host, kit, cxx, launcher, _python_include(host, needs_python and request.kind == "module"))
-    if not request.uses_cuda:
-        return toolchain
-    toolkit, reason = cuda.choose_toolkit(host, kit)
-    toolchain = toolchain._replace(toolkit=toolkit, toolkit_reason=reason)
-    if not request.compiles_cuda:
-        return toolchain
-    nvcc_host = cuda.choose_host_compiler(host, toolkit, cxx, request.cuda_flags)
-    return toolchain._replace(nvcc_host=nvcc_host, targets=architectures.choose(host, toolkit, request.cuda_flags))
+    toolkit, reason = cuda.choose_toolkit(host, kit) if request.uses_cuda else (None, "")
+    needs_python = request.framework == "torch" and request.kind == "module"
+    nvcc = toolkit if request.compiles_cuda else None
+    if host.is_windows:
+        cxx, variables = msvc.choose_compiler(host, nvcc)
+        launcher, nvcc_host = _launcher(host, cxx), None
+    else:
+        (launcher, cxx), variables = _compiler(host), {}
+        nvcc_host = cuda.choose_host_compiler(host, nvcc, cxx, request.cuda_flags) if nvcc else None
+    targets = architectures.choose(host, nvcc, request.cuda_flags) if nvcc else Targets()
+    python_include = _python_include(host, needs_python)
+    return Toolchain(
+        host, kit, cxx, launcher, python_include, toolkit, reason, nvcc_host, targets, (*variables.items(),)
+    )
 
 
 def kit_for(host: Host, name: str) -> Kit:
     framework, python = installed(host, name), host.python.executable
+    if name == "tensorflow" and host.is_windows:
+        raise wrong_call("TensorFlow's Windows wheels do not export what an op must link to; build it under WSL")
     if framework is None and any("pip-build-env" in path or "builds-v" in path for path in [python, *host.python.path]):
         remedy = Remedy(f"install {name}, then this package with --no-build-isolation")
         raise refusal(

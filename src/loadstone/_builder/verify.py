@@ -6,7 +6,6 @@ import os
 import sys
 import warnings
 
-from loadstone._binaries.elf import Elf
 from loadstone._builder.failure import RefusedError
 from loadstone._diagnosis import modules, rules
 from loadstone._diagnosis.case import Diagnosis
@@ -33,6 +32,8 @@ def verify(
     finally:
         host.binaries.release()
     errors = [_renamed(diagnosis, path) for diagnosis in found if diagnosis.severity == "error"]
+    # Windows has no rpath, so there the load plan finds such a library.
+    errors = [e for e in errors if not (host.is_windows and e.cause == "library-not-on-path" and e.remedies[0].trusted)]
     fatal = [error for error in errors if not (ahead and error.cause in _MAY_BE_MENDED_LATER)]
     if fatal:
         raise RefusedError(
@@ -46,7 +47,7 @@ def verify(
 
 def _diagnose(host: Host, path: str, framework: str, module: str | None, search: tuple[str, ...]) -> list[Diagnosis]:
     binary = host.binaries.open(path)
-    if isinstance(binary, Elf) and binary.is_program:
+    if binary.is_program:
         scenario = Scenario(host, "program", path, program=binary, search=search)
     else:
         imported = frozenset(name for name in KINDS if host.live and name in sys.modules)

@@ -27,7 +27,7 @@ def _add_why(parser: argparse.ArgumentParser) -> None:
     add("--after", metavar="X", action="append", default=[], help="loaded before it: torch, tensorflow or a library")
     add("--bare", action="store_true", help="assume nothing loaded before, even for a file of an installed package")
     add("--host", metavar="PROGRAM", help="this program loads the library, not Python")
-    add("--load-flags", metavar="F", action="append", help="the load call's flags: global, lazy, or global,lazy")
+    add("--load-flags", metavar="F", action="append", help="the load call's flags: global, lazy, or a Windows winmode")
     add("--search", metavar="DIR", action="append", default=[], help="one more place to look for what is missing")
     add("--confirm", action="store_true", help="also load it for real in a child process, and try the fixes")
     add("--timeout", metavar="SECONDS", type=float, help="how long a real load may take (default: 60)")

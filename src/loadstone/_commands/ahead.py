@@ -7,16 +7,18 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from loadstone._builder import cuda, gnu, toolchain
+from loadstone._builder import cuda, glue, gnu, toolchain
 from loadstone._builder.describe import describe
 from loadstone._builder.engine import Builder
 from loadstone._builder.failure import reported
+from loadstone._builder.flags import flags_for
 from loadstone._builder.request import Request, values_of
 from loadstone._builder.verify import verify
 from loadstone._frameworks.registry import installed
 from loadstone._host.host import Host
 from loadstone._report.errors import wrong_call
-from loadstone._system.files import place_copy, read_text
+from loadstone._system import shell
+from loadstone._system.files import place_copy, read_text, write_atomically
 
 
 def framework_for(host: Host, sources: Sequence[str]) -> str:
@@ -42,13 +44,16 @@ def build(host: Host, request: Request, folder: str, verbose: bool) -> dict[str,
         place_copy(built.path, path)
     except OSError as error:
         raise wrong_call(f"cannot write {path}: {error.strerror}") from None
+    if is_module and host.is_windows:  # which has no rpath
+        os.makedirs(os.path.join(folder, request.stem), exist_ok=True)
+        write_atomically(os.path.join(folder, request.stem, "__init__.py"), glue.shim(request.framework, name).encode())
     return {"output": path, "from_cache": built.from_cache, "toolchain": tools.described()}
 
 
 def flags(host: Host, request: Request) -> dict[str, Any]:
     with reported(host, "with these flags"):
         tools = toolchain.choose(host, request)
-    found = gnu.flags(tools, request)
+    found = flags_for(tools, request)
     return {
         "compiler": tools.cxx.command[0],
         "cflags": list(found.cxx),
@@ -73,7 +78,7 @@ def spelled_for(tool: str, parts: dict[str, list[str]]) -> list[str]:
         libs = parts.get("libs", [])
         lines = [f"cargo:rustc-link-search=native={folder}" for folder in values_of("-L", libs)]
         return lines + [f"cargo:rustc-link-arg={word}" for word in libs if not word.startswith("-L")]
-    return [shlex.join(word for words in parts.values() for word in words)]
+    return [shell.command(*(word for words in parts.values() for word in words))]
 
 
 def _joined(words: Sequence[str]) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 
+from loadstone._binaries.elf import Elf
 from loadstone._commands import setting
 from loadstone._commands.options import Options
 from loadstone._diagnosis import observed, rules
@@ -23,6 +24,8 @@ def confirm(
     scenario: Scenario, context: Context, options: Options, diagnoses: Sequence[Diagnosis], plan: Plan | None
 ) -> tuple[list[Diagnosis], Plan | None, str]:
     """The diagnoses and the plan as far as they held, and a line on what was done."""
+    if scenario.program is not None and not isinstance(scenario.program, Elf):
+        return list(diagnoses), plan, "not confirmed: Windows cannot link a program without running its code"
 
     def trial(steps: Sequence[Step], environ: Mapping[str, str]) -> str | None:
         seen = _load(scenario, context, options, steps, environ)
@@ -32,7 +35,9 @@ def confirm(
     if seen.succeeded:
         imports_torch = "torch" in seen.frameworks
         # For another host the loader takes the library in at the start, where it refuses less than in dlopen.
-        untested = _ONLY_IN_DLOPEN if scenario.program and scenario.kind != "program" else ()
+        untested: Sequence[str] = _ONLY_IN_DLOPEN if scenario.program and scenario.kind != "program" else ()
+        # Wine loads a DLL whose import is missing, and fails at the call.
+        untested = [d.cause for d in diagnoses] if scenario.host.is_wine else untested
         found = [d for d in diagnoses if not d.stops_load or d.cause in untested]
         found = [d for d in found if not (imports_torch and d.cause == "framework-not-imported-first")]
         plan = plan if any(remedy.steps for d in found for remedy in d.remedies) else None
@@ -50,7 +55,7 @@ def _load(
     scenario: Scenario, context: Context, options: Options, steps: Sequence[Step], environ: Mapping[str, str]
 ) -> Observation:
     host, path, program = scenario.host, scenario.path or "", scenario.program
-    if program is not None:
+    if isinstance(program, Elf):
         steps = steps if scenario.kind == "program" else [*steps, Step("preload", path)]
         variables = {**host.environ, **environ}
         variables |= start_variables(steps, variables)
@@ -80,6 +85,6 @@ def _with_failure(scenario: Scenario, diagnoses: list[Diagnosis], seen: Observat
     path = scenario.path or ""
     if seen.raised:
         failed = [load for load in seen.loads if load.error in seen.raised]
-        load = failed[0] if failed else Load("library", path, None, 0, seen.raised[0])
+        load = failed[0] if failed else Load("library", path, None, 0, error=seen.raised[0])
         return rules.ranked([observed.failed_load(scenario.host, load, seen), *diagnoses])
     return rules.ranked([observed.abnormal_end(scenario.host, path, seen), *diagnoses])

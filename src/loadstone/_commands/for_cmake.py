@@ -7,11 +7,12 @@ import re
 import shlex
 import sys
 
-from loadstone._builder import glue, gnu, toolchain
+from loadstone._builder import glue, toolchain
 from loadstone._builder.describe import stamp_of
 from loadstone._builder.description import digest
 from loadstone._builder.failure import reported
-from loadstone._builder.request import Request, is_cuda, values_of
+from loadstone._builder.flags import flags_for, renamed_init
+from loadstone._builder.request import Request, is_cuda
 from loadstone._builder.verify import verify
 from loadstone._frameworks.context import imports_first
 from loadstone._host.host import Host
@@ -62,7 +63,7 @@ def _configure(
     )
     with reported(host, name):
         tools = toolchain.choose(host, request)
-    flags = gnu.flags(
+    flags = flags_for(
         tools._replace(nvcc_host=None, targets=tools.targets._replace(names=()) if architectures else tools.targets),
         request,
     )
@@ -71,7 +72,7 @@ def _configure(
         and framework == "torch"
     )
     common = [
-        *(gnu.renamed_init(request) if is_module else ()),
+        *(renamed_init(request) if is_module else ()),
         f"-DLOADSTONE_FRAMEWORK_BUILD={digest(tools.kit.identity)}",
     ]
     suffix = host.python.suffixes[0] if framework == "torch" else ".so"
@@ -82,9 +83,11 @@ def _configure(
     settings = {
         "CXX_FLAGS": [_for_generator(shlex.join([*common, *flags.cxx]))],
         "CUDA_FLAGS": [_for_generator(shlex.join([*common, *flags.cuda]))],
-        "LINK_FOLDERS": [path for path in values_of("-L", flags.link) if os.path.basename(path) != "stubs"],
-        "LIBRARIES": [word for word in flags.link if word.startswith("-l")],
-        "BUILD_RPATH": gnu.flags(tools, request._replace(portable=False, name="")).rpaths,
+        "LINK_FOLDERS": [
+            path for path in request._replace(ldflags=flags.link).library_folders if os.path.basename(path) != "stubs"
+        ],
+        "LIBRARIES": [word for word in flags.link if word.startswith("-l") or word.endswith(".lib")],
+        "BUILD_RPATH": flags_for(tools, request._replace(portable=False, name="")).rpaths,
         "INSTALL_RPATH": flags.rpaths,
         "SUFFIX": [suffix],
         "SHIM": [_write(os.path.join(folder, "shim.py"), glue.shim(framework, name + suffix))] if has_shim else [],
@@ -96,7 +99,7 @@ def _configure(
         "PROBE_ARCHITECTURE": toolkit.architectures[:1] if toolkit else [],
         "OWN_TARGETS": [] if architectures else ["ON"],
     }
-    lines = [f"set(_ls_{key} [==[{';'.join(values)}]==])\n" for key, values in settings.items()]
+    lines = [f"set(_ls_{key} [==[{';'.join(values).replace(os.sep, '/')}]==])\n" for key, values in settings.items()]
     _write(os.path.join(folder, "settings.cmake"), "".join(lines))
     print(*(f"-- loadstone: {line}" for line in tools.described()), sep="\n")
 

@@ -101,8 +101,7 @@ def _create_dynamic(spec: Any, *rest: Any) -> Any:
     def call() -> Any:
         return _originals["create_dynamic"](spec, *rest)
 
-    flags = sys.getdlopenflags() if hasattr(sys, "getdlopenflags") else 0
-    return _state.current.load(spec.origin, spec.name, flags, call) if _state.current else call()
+    return _state.current.load(spec.origin, spec.name, setting.import_flags(), call) if _state.current else call()
 
 
 def _dlopen(path: Any, flags: int = 0) -> Any:

@@ -48,7 +48,8 @@ def build_and_load(request: Request, build_directory: str | None, verbose: bool)
     def check(path: str) -> None:
         from loadstone._builder.verify import verify
 
-        verify(host, path, request.framework, module=request.stem if request.kind == "module" else None, ahead=False)
+        module = request.stem if request.kind == "module" else None
+        verify(host, path, request.framework, module=module, search=request.library_folders, ahead=False)
 
     with reported(host, request.name):
         tools = toolchain.choose(host, request)
@@ -72,16 +73,16 @@ def _load(request: Request, built: Built) -> _Loaded:
     framework = sys.modules[request.framework]
     if request.framework == "tensorflow":
         return _Loaded(
-            request.name, _helped(built.path, None, lambda: framework.load_op_library(built.path)), namespaces
+            request.name, _helped(request, built.path, None, lambda: framework.load_op_library(built.path)), namespaces
         )
     if request.kind == "library":
-        _helped(built.path, None, lambda: framework.ops.load_library(built.path))
+        _helped(request, built.path, None, lambda: framework.ops.load_library(built.path))
         return _Loaded(request.name, None, namespaces)
     # pybind11 hands back the module that it first made under a name, whichever file now asks.
     name = f"_v{len(earlier)}.{request.stem}" if earlier else request.stem
     spec = importlib.util.spec_from_file_location(name, built.path)
     assert spec is not None and spec.loader is not None
-    module = _helped(built.path, name, lambda: importlib.util.module_from_spec(spec))
+    module = _helped(request, built.path, name, lambda: importlib.util.module_from_spec(spec))
     try:
         spec.loader.exec_module(module)
     except ImportError as error:
@@ -93,15 +94,15 @@ def _load(request: Request, built: Built) -> _Loaded:
     return _Loaded(request.name, module, namespaces)
 
 
-def _helped(path: str, module: str | None, load: Callable[[], Any]) -> Any:
-    """What loaded when it was built may not load now, and then the report says why."""
+def _helped(request: Request, path: str, module: str | None, load: Callable[[], Any]) -> Any:
+    """On Windows the user's own libraries need a plan. And what loaded when it was built may not load now."""
     try:
         return load()
     except (OSError, ImportError):
         from loadstone._commands.loading import load_with_plan
-        from loadstone._commands.setting import RTLD_NOW
+        from loadstone._commands.setting import import_flags
 
-        return load_with_plan(path, module, RTLD_NOW, (), load)
+        return load_with_plan(path, module, import_flags(), request.library_folders, load)
 
 
 def _refuse_second_registration(request: Request, built: Built, earlier: list[_Loaded]) -> frozenset[str]:
@@ -113,15 +114,20 @@ def _refuse_second_registration(request: Request, built: Built, earlier: list[_L
         if earlier:
             raise _restart(request, "ops that TensorFlow has registered already")
         return frozenset()
-    pattern = re.compile(rb"(\d+)((?:STABLE_)?TORCH_LIBRARY_(FRAGMENT_)?static_init_)(\w+)")
+    pattern = re.compile(rb"(\d*)((?:STABLE_)?TORCH_LIBRARY_(FRAGMENT_)?static_init_)(\w+)")
     found = [match for path in built.objects for match in pattern.finditer(read_bytes(path, 1 << 31))]
-    whole = {m[4][: int(m[1]) - len(m[2])].decode() for m in found if not m[3]}
-    parts = {m[4][: int(m[1]) - len(m[2])].decode().rpartition("_")[0] for m in found if m[3]}
+    whole = {_named(m) for m in found if not m[3]}
+    parts = {_named(m).rpartition("_")[0] for m in found if m[3]}
     taken = (whole | parts) & {name for each in earlier for name in each.namespaces}
     taken |= {name for name in whole if _is_defined(name)}
     if taken:
         raise _restart(request, f"operators in the namespace {min(taken)}, which torch has registered already")
     return frozenset(whole | parts)
+
+
+def _named(match: re.Match[bytes]) -> str:
+    """gcc puts a name's length before it, and MSVC an @ after it."""
+    return match[4][: int(match[1]) - len(match[2]) if match[1] else None].decode()
 
 
 def _is_defined(namespace: str) -> bool:

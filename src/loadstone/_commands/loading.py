@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from loadstone._commands import setting
-from loadstone._commands.options import absolute
+from loadstone._commands.options import absolute, winmode
 from loadstone._commands.result import make_report
 from loadstone._diagnosis import observed, rules
 from loadstone._diagnosis.scenario import Call, Kind, Scenario
@@ -43,7 +43,7 @@ def load_with_plan(path: str, module: str | None, flags: int, search: Sequence[s
             carry_out((step.action, step.what, step.scope) for step in steps)
             return load()
         except (OSError, ImportError) as error:
-            failed = Load("library", path, module, flags, f"{type(error).__name__}: {error}")
+            failed = Load("library", path, module, flags, error=f"{type(error).__name__}: {error}")
             report = report or make_report(host, path, [observed.failed_load(host, failed, Observation(0, "", 0))])
             raise error_type(report) from error
     finally:
@@ -77,6 +77,10 @@ def _ctypes_file() -> str | None:
 
 
 def load_library(path: str, search: Sequence[str], load_flags: frozenset[str]) -> ctypes.CDLL:
-    flags = setting.dlopen_flags(load_flags)
+    flags = setting.load_flags(load_flags)
     path = absolute(path) if os.path.dirname(path) else path
-    return load_with_plan(path, None, flags, search, lambda: ctypes.CDLL(path, flags))
+
+    def load() -> ctypes.CDLL:
+        return ctypes.CDLL(path, winmode=winmode(load_flags)) if sys.platform == "win32" else ctypes.CDLL(path, flags)
+
+    return load_with_plan(path, None, flags, search, load)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 import os
 import re
 import shutil
@@ -15,6 +17,7 @@ PathLike = str | os.PathLike[str]
 DEFAULT_SECONDS = 60.0
 _NATIVE_SUFFIX = re.compile(r"(?i)\.(so(\.\d+)*|pyd|dll|dylib|exe)\Z")
 _FLAG_WORDS = ("global", "local", "lazy", "now")
+_WINMODE = re.compile(r"(?:winmode=)?(0x[0-9a-f]{1,8}|[1-9]\d{0,8}|0)\Z")
 
 
 class Options(NamedTuple):
@@ -88,11 +91,16 @@ def flag_words(flags: str | Iterable[str] | None) -> frozenset[str]:
         for word in re.split(r"[\s,|+]+", text)
         if word
     }
-    if unknown := words - set(_FLAG_WORDS):
-        raise wrong_call(f"unknown load flag {sorted(unknown)[0]}; choose from {', '.join(_FLAG_WORDS)}")
+    if unknown := {word for word in words if word not in _FLAG_WORDS and not _WINMODE.match(word)}:
+        raise wrong_call(f"unknown load flag {sorted(unknown)[0]}; choose from {', '.join(_FLAG_WORDS)}, or a winmode")
     if words >= {"global", "local"} or words >= {"lazy", "now"}:
         raise wrong_call("the load flags contradict each other")
     return frozenset(words)
+
+
+def winmode(words: frozenset[str]) -> int | None:
+    numbers = [int(match[1], 0) for word in words if (match := _WINMODE.match(word))]
+    return functools.reduce(operator.or_, numbers) if numbers else None
 
 
 def time_limit(seconds: float | None) -> float:

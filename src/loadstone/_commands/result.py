@@ -37,7 +37,7 @@ def _libraries(traces: Sequence[Trace]) -> tuple[Library, ...]:
     read: set[Module] = set()
 
     def note(edge: Edge, user: Module | None) -> None:
-        key = edge.module or edge.path or edge.name
+        key = edge.module or edge.path or (edge.name.lower() if edge.name.lower().endswith(".dll") else edge.name)
         first.setdefault(key, edge)
         users.setdefault(key, {}).update({user.path: None} if user else {})
 

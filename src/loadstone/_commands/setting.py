@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator, Sequence
 
 from loadstone._binaries.base import Binary, BinaryError
 from loadstone._binaries.elf import Elf
 from loadstone._binaries.reader import ScriptError
-from loadstone._commands.options import Options
+from loadstone._commands.options import Options, winmode
 from loadstone._diagnosis.modules import is_extension
 from loadstone._diagnosis.scenario import Call, Kind, Scenario
 from loadstone._frameworks.context import Context
 from loadstone._frameworks.registry import KINDS, installed
 from loadstone._host.host import Host, UnmodelledError
 from loadstone._loaders.trace import Request
+from loadstone._loaders.windows.search import ALTERED_SEARCH_PATH, AS_PYTHON_DOES
 from loadstone._report.errors import wrong_call
 from loadstone._report.model import Step
 
@@ -30,14 +32,24 @@ def steps_before(host: Host, after: Sequence[str]) -> list[Step]:
     return [Step("import", name) if name in KINDS else Step("preload", name, "local") for name in after]
 
 
-def dlopen_flags(words: frozenset[str], default: int = RTLD_NOW) -> int:
+def load_flags(words: frozenset[str], default: int = RTLD_NOW) -> int:
+    """dlopen's flags; on Windows, LoadLibraryEx's."""
+    mode = winmode(words)
+    if sys.platform == "win32":
+        return AS_PYTHON_DOES if mode is None else mode
+    if mode is not None:
+        raise wrong_call("a winmode is for Windows; here the load flags are global, local, lazy and now")
     lazy = "lazy" in words or ("now" not in words and not default & RTLD_NOW)
     is_global = "global" in words or ("local" not in words and default & RTLD_GLOBAL)
     return (RTLD_LAZY if lazy else RTLD_NOW) | (RTLD_GLOBAL if is_global else 0)
 
 
+def import_flags() -> int:
+    return AS_PYTHON_DOES if sys.platform == "win32" else sys.getdlopenflags()
+
+
 def request_for(path: str, flags: int) -> Request:
-    return Request(path, is_global=bool(flags & RTLD_GLOBAL), lazy=bool(flags & RTLD_LAZY))
+    return Request(path, is_global=bool(flags & RTLD_GLOBAL), lazy=bool(flags & RTLD_LAZY), winmode=flags)
 
 
 def kind_of(binary: Binary, path: str, options: Options) -> Kind:
@@ -47,10 +59,15 @@ def kind_of(binary: Binary, path: str, options: Options) -> Kind:
 
 
 def flags_for(host: Host, kind: Kind, options: Options) -> int:
-    return dlopen_flags(options.load_flags, host.python.dlopen_flags if kind in ("extension", "name") else RTLD_NOW)
+    if host.is_windows and options.host is not None and winmode(options.load_flags) is None:
+        # .NET searches a library's own folder; Java and most other hosts call LoadLibrary plainly.
+        stem = os.path.splitext(options.host)[0]
+        is_dotnet = os.path.basename(stem).lower() == "dotnet" or os.path.exists(stem + ".runtimeconfig.json")
+        return ALTERED_SEARCH_PATH if is_dotnet else 0
+    return load_flags(options.load_flags, host.python.dlopen_flags if kind in ("extension", "name") else RTLD_NOW)
 
 
-def _program(host: Host, path: str) -> Elf:
+def _program(host: Host, path: str) -> Binary:
     try:
         binary = host.binaries.open(path)
     except ScriptError:
@@ -59,8 +76,8 @@ def _program(host: Host, path: str) -> Elf:
         raise wrong_call(
             f"the host program {path} {error if isinstance(error, BinaryError) else 'cannot be read'}"
         ) from None
-    if not isinstance(binary, Elf) or not binary.is_program:
-        raise wrong_call(f"the host program {path} is a library, not a program")
+    if isinstance(binary, Elf) == host.is_windows or not binary.is_program:
+        raise wrong_call(f"the host program {path} is no program for this system")
     return binary
 
 
@@ -77,7 +94,7 @@ def assumptions_of(scenario: Scenario, context: Context) -> Iterator[str]:
     if scenario.kind == "program":
         yield "judged as a program at its start"
     elif scenario.program is not None:
-        yield f"judged as loaded with dlopen by {scenario.program.file.path}, right after its start"
+        yield f"judged as loaded by {scenario.program.file.path}, right after its start"
     else:
         how = "imported" if scenario.kind == "extension" else "loaded with ctypes.CDLL"
         yield f"judged as {how}" + ("" if scenario.assumed or scenario.host.live else " in a fresh interpreter")

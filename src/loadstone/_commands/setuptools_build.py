@@ -18,7 +18,7 @@ from loadstone._builder import glue, toolchain
 from loadstone._builder.describe import describe
 from loadstone._builder.engine import Builder
 from loadstone._builder.failure import reported
-from loadstone._builder.request import Request, is_cuda, located, values_of, with_absolute_paths
+from loadstone._builder.request import Request, is_cuda, located, with_absolute_paths
 from loadstone._builder.verify import verify
 from loadstone._commands.torch_jit import is_torchs_job
 from loadstone._commands.torch_paths import added_folders
@@ -102,23 +102,24 @@ class BuildExtension(build_ext):
         host = Host(this_process(), live=True)
 
         def check(path: str) -> None:
-            folders = tuple(filter(os.path.isdir, values_of("-L", request.ldflags)))
             verify(
                 Host(examine(host.python.executable)._replace(path=host.python.path)),
                 path,
                 request.framework,
-                search=folders,
+                search=request.library_folders,
                 ahead=True,
             )
 
-        root = os.path.abspath(os.path.join(self.build_temp, "loadstone", request.name))
+        root = os.path.abspath(
+            os.path.join(self.build_temp, "loadstone", request.name) if os.name != "nt" else os.path.join("build", "ls")
+        )
         if self.force:
             shutil.rmtree(root, ignore_errors=True)
         with reported(host, request.name):
             tools = toolchain.choose(host, request)
             place_copy(Builder(tools, describe(tools, request), check, verbose=self.verbose > 0).run(root).path, output)
         binary = host.binaries.get(output)
-        if request.portable and binary and request.stem in binary.module_names():
+        if (request.portable or host.is_windows) and binary and request.stem in binary.module_names():
             self._write_shim(host, request, output)
         host.binaries.release()
 
@@ -171,7 +172,7 @@ class BuildExtension(build_ext):
 
     def _default_flags(self) -> list[str]:
         """What Python was built with, as far as it changes the code. Its -g would put paths into a wheel."""
-        flags = shlex.split(sysconfig.get_config_var("CFLAGS") or "")
+        flags = shlex.split(sysconfig.get_config_var("CFLAGS") or "-O2 -DNDEBUG")
         kept = [flag for flag in flags if flag.startswith(("-O", "-DNDEBUG", "-fwrapv", "-fno-strict"))]
         return [
             *kept,

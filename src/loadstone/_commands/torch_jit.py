@@ -18,7 +18,11 @@ from loadstone._report.errors import wrong_call
 
 def is_torchs_job(sources: Sequence[object] = (), with_sycl: object = False) -> bool:
     """ROCm, SYCL and macOS builds."""
-    if with_sycl or sys.platform != "linux" or any(str(source).endswith((".sycl", ".hip")) for source in sources):
+    if (
+        with_sycl
+        or sys.platform not in ("linux", "win32")
+        or any(str(source).endswith((".sycl", ".hip")) for source in sources)
+    ):
         return True
     return importlib.util.find_spec("torch") is not None and bool(importlib.import_module("torch").version.hip)
 

@@ -131,7 +131,9 @@ def _is_own(host: Host, load: Load, seen: Observation, name: str) -> bool:
     owner = host.packages.owner(load.path)
     if owner is not None:
         return any(owner.lists(os.path.join(folder, "__init__.py")) for folder in folders)
-    return not load.path.startswith((host.python.stdlib, "/usr/lib", "/lib")) and os.path.exists(load.path)
+    return not load.path.startswith(
+        (host.python.stdlib, os.path.join(host.python.base_prefix, "DLLs"), "/usr/lib", "/lib")
+    ) and os.path.exists(load.path)
 
 
 def _is_fatal(load: Load, seen: Observation) -> bool:
@@ -211,8 +213,8 @@ def _replayed(host: Host, name: str, seen: Observation, failures: Sequence[Load]
 
 def _call(load: Load, seen: Observation, examined: bool) -> Call:
     ctypes = next((other.path for other in seen.loads if other.module == "_ctypes"), None)
-    flags = load.flags if load.kind == "import" else load.flags | setting.RTLD_NOW
+    flags = (load.flags or setting.import_flags()) if load.kind == "import" else load.flags | setting.RTLD_NOW
     request = setting.request_for(load.path, flags)._replace(
         bind=examined, caller=ctypes if load.kind == "library" else None
     )
-    return Call(request, load.mapped if examined else ())
+    return Call(request, load.mapped if examined else (), load.directories)

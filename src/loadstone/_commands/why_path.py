@@ -30,6 +30,10 @@ def why_path(host: Host, target: str, options: Options) -> Report:
             binary = host.binaries.open(path)
         except (OSError, BinaryError) as error:
             return make_report(host, target, [_unopened(host, path, error)])
+        if isinstance(binary, Elf) == host.is_windows or getattr(binary, "is_managed", False):
+            from loadstone._commands.why_foreign import why_foreign
+
+            return why_foreign(host, target, binary, options)
         kind = setting.kind_of(binary, path, options)
         if kind == "program" and (unstartable := _unstartable(host, binary, path)):
             return make_report(host, target, [unstartable])

@@ -91,7 +91,7 @@ class Case:
     def copies(self, name: str, needed_by: Module | None = None) -> list[Copy]:
         """Files that this process could load as `name`, each once. None is another release under a false name."""
         from loadstone._frameworks.libraries import parse_name
-        from loadstone._host.finder import Copy
+        from loadstone._host.finder import Copy, folded
 
         finder, name = self.scenario.finder, os.path.basename(name)
         longer = [copy for other, copies in finder.by_name.items() if other.startswith(name + ".") for copy in copies]
@@ -99,7 +99,7 @@ class Case:
         found: dict[tuple[int, int], Copy] = {}
         for copy in [*finder.named(name), *longer, *(Copy(path, False) for path in on_path)]:
             binary = self.library(copy.path)
-            if binary is None or (os.path.basename(copy.path) != name and binary.soname != name):
+            if binary is None or (folded(os.path.basename(copy.path)) != folded(name) and binary.soname != name):
                 continue
             majors = {parse_name(name).major, parse_name(binary.soname or name).major}
             if len(majors - {None}) < 2:
@@ -110,6 +110,7 @@ class Case:
         """The steps that put a library into the process so that it answers to `name`."""
         binary = self.host.binaries.get(path)
         by_name = name is not None and binary is not None and binary.soname != name
+        by_name &= self.scenario.in_python or not self.process.is_windows
         steps = [Step("add-directory", os.path.dirname(path))] if by_name else []
         framework = holding(self.host, path) if self.scenario.in_python else None
         if framework is not None and framework.owns_library(path) and framework.name not in self.outcome.imported:

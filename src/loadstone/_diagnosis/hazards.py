@@ -36,7 +36,7 @@ def torch_not_imported(case: Case, modules: Sequence[Module]) -> Iterator[Diagno
         ]
         diagnosis = Diagnosis(
             "framework-not-imported-first",
-            "libtorch_python.so",
+            next(needed for needed in module.binary.needed if "torch_python" in needed),
             f"{name} loads without torch having been imported, and then crashes on its first Tensor",
             evidence,
             [advice.import_first("torch")],

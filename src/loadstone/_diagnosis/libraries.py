@@ -7,24 +7,26 @@ import re
 from collections.abc import Callable, Iterator
 
 from loadstone._binaries.base import BinaryError
-from loadstone._diagnosis import advice, files, frameworks, modules
+from loadstone._diagnosis import advice, files, frameworks, modules, windows
 from loadstone._diagnosis.case import Case, Diagnosis, Remedy
 from loadstone._frameworks import libraries as known
 from loadstone._frameworks.registry import installed, kind_of_library
 from loadstone._frameworks.torch import CUDA_LIBRARIES, Torch
-from loadstone._host.finder import Copy
+from loadstone._host.finder import Copy, folded
 from loadstone._loaders.trace import MissingLibrary, Module
+from loadstone._loaders.windows.search import is_visual_cxx_runtime
 from loadstone._report.model import Step
 from loadstone._report.text import listed
 from loadstone._system import shell
 
 _MOST_EXAMINED = 100
+_OF_THE_SYSTEM = ("default-folder", "ld-so-cache", "system-folder", "windows-folder", "known-dll")
 
 
 def missing_libraries(case: Case) -> Iterator[Diagnosis]:
     faults: dict[str, MissingLibrary] = {}
     for fault in case.faults(MissingLibrary):
-        faults.setdefault(fault.name, fault)
+        faults.setdefault(folded(fault.name), fault)
     examined = list(faults.values())[:_MOST_EXAMINED]
     found = [(fault, next(filter(None, (rule(case, fault) for rule in _RULES)))) for fault in examined]
     causes = {diagnosis.cause for _, diagnosis in found}
@@ -48,7 +50,7 @@ def _siblings(case: Case, fault: MissingLibrary, fits: Callable[[str], object]) 
 
 
 def _no_such_path(case: Case, fault: MissingLibrary) -> Diagnosis | None:
-    if "/" not in fault.name:
+    if not os.path.dirname(fault.name):
         return None
     if foreign := next((attempt for attempt in fault.tried if attempt.foreign), None):
         name = os.path.basename(fault.name)
@@ -99,7 +101,10 @@ def _framework_library(case: Case, fault: MissingLibrary) -> Diagnosis | None:
 
 def _torch_without_cuda(case: Case) -> str | None:
     """The folder of the torch in use, if that has no CUDA library."""
-    framework, core = frameworks.in_use(case, "torch"), case.process.loaded_as("libtorch_cpu.so")
+    framework, core = (
+        frameworks.in_use(case, "torch"),
+        case.process.loaded_as("torch_cpu.dll" if case.process.is_windows else "libtorch_cpu.so"),
+    )
     if isinstance(framework, Torch):
         return None if framework.cuda else os.path.join(framework.folder, "lib")
     if core is None or any(map(CUDA_LIBRARIES.match, os.listdir(os.path.dirname(core.path)))):
@@ -128,6 +133,13 @@ def _best_copy(case: Case, fault: MissingLibrary) -> Copy | None:
     return copies[max(range(len(copies)), key=lambda index: (scores[index], copies[index].trusted))]
 
 
+def _visual_cxx_runtime(case: Case, fault: MissingLibrary) -> Diagnosis | None:
+    """Another program's private copy is no cure."""
+    if not is_visual_cxx_runtime(fault.name):
+        return None
+    return windows.runtime_fault(case, fault.name, "is not installed", _needs(case, fault))
+
+
 def _elsewhere(case: Case, fault: MissingLibrary) -> Diagnosis | None:
     copy = _best_copy(case, fault)
     if copy is None or (known.is_driver(fault.name) and "compat" in copy.path.split(os.sep)):
@@ -137,7 +149,10 @@ def _elsewhere(case: Case, fault: MissingLibrary) -> Diagnosis | None:
     variable = {"LD_LIBRARY_PATH": ":".join(filter(None, [folder, case.host.environ.get("LD_LIBRARY_PATH")]))}
     on_path = Remedy("add its folder to the loader's path", shell.prepend("LD_LIBRARY_PATH", folder), "predicted")
     remedies = [advice.load_first(case, copy.path, fault.name, copy.trusted)]
-    if known.python_release(fault.name) and case.scenario.in_python:
+    if case.process.is_windows:
+        evidence += windows.why_unsearched(case, fault, folder)
+        remedies = windows.reaching(case, copy, fault.name)
+    elif known.python_release(fault.name) and case.scenario.in_python:
         remedies = [Remedy("build it without linking libpython: a second copy of Python would enter the process")]
     elif os.path.basename(copy.path) != fault.name:
         remedies.append(Remedy("restore the link that its name lacks", shell.command("ldconfig", "-n", folder)))
@@ -147,7 +162,7 @@ def _elsewhere(case: Case, fault: MissingLibrary) -> Diagnosis | None:
         remedies = [on_path._replace(steps=(Step("add-directory", folder),), trusted=copy.trusted)]
     else:
         remedies.append(on_path._replace(environ=variable, trusted=copy.trusted))
-    if fault.needed_by is not None and case.host.packages.owner(fault.needed_by.path) is None:
+    if fault.needed_by and not case.process.is_windows and case.host.packages.owner(fault.needed_by.path) is None:
         remedies.append(Remedy(f"link {os.path.basename(fault.needed_by.path)} with -Wl,-rpath,{folder}"))
     summary = f"{fault.name} is on this machine, in a folder that the loader does not search"
     stand_in = (fault.name, copy.path)
@@ -168,9 +183,7 @@ def _why_unsearched(fault: MissingLibrary, folder: str) -> Iterator[str]:
 
 
 def _searched(fault: MissingLibrary) -> str:
-    own = [
-        f"{os.path.dirname(a.path)} ({a.rule})" for a in fault.tried if a.rule not in ("default-folder", "ld-so-cache")
-    ]
+    own = [f"{os.path.dirname(a.path)} ({a.rule})" for a in fault.tried if a.rule not in _OF_THE_SYSTEM]
     return (
         f"the loader looks in {listed(own)}, then the system's folders"
         if own
@@ -188,7 +201,7 @@ def _driver(case: Case, fault: MissingLibrary) -> Diagnosis | None:
         "gpu-driver-not-visible",
         fault.name,
         f"{fault.name} comes with NVIDIA's driver, which this system or container cannot see",
-        [*_needs(case, fault), f"/dev/nvidiactl {device}"],
+        [*_needs(case, fault), *([] if case.process.is_windows else [f"/dev/nvidiactl {device}"])],
         [Remedy("install NVIDIA's driver; for a container, start it with its GPUs (docker run --gpus all)")],
     )
 
@@ -232,7 +245,12 @@ def _other_major(case: Case, fault: MissingLibrary) -> Diagnosis | None:
         remedies.insert(0, Remedy(f"install the release that has {fault.name}; it can stand beside the other"))
         return Diagnosis("dependency-version-mismatch", fault.name, summary, evidence, remedies, "likely")
     torch = frameworks.in_use(case, "torch")
-    if isinstance(torch, Torch) and torch.cuda and fault.needed_by and "libc10.so" in fault.needed_by.binary.needed:
+    if (
+        isinstance(torch, Torch)
+        and torch.cuda
+        and fault.needed_by
+        and any(map(Torch.owns_library, fault.needed_by.binary.needed))
+    ):
         evidence.append(f"{torch} is built with CUDA {torch.cuda}")
         remedies = advice.matching_releases(case.host, fault.needed_by.path, torch)
     elif wheel := known.cuda_wheel(fault.name, _cuda_major(case)):
@@ -258,11 +276,17 @@ def _listed_by(case: Case, name: str) -> list[Remedy]:
 
 def _not_installed(case: Case, fault: MissingLibrary) -> Diagnosis:
     name = os.path.basename(fault.name)
+    user = f"{os.path.basename(fault.needed_by.path)} needs" if fault.needed_by else "a load call asks for"
     evidence = [*_needs(case, fault), _searched(fault)]
     evidence += [f"{a.path} is a link that leads to no file" for a in fault.tried if os.path.islink(a.path)][:1]
     evidence += [f"{copy.path} has that name, and cannot be loaded" for copy in case.scenario.finder.named(name)][:2]
     evidence.append("no usable copy is in the environment, the CUDA toolkits, PATH or the project")
     remedies = _listed_by(case, name)
+    if not remedies and name.lower().startswith("libomp140.") and fault.needed_by is not None:
+        evidence.append(
+            "it comes only with Visual Studio, and may not be redistributed; torch 2.4.0 needs it by mistake"
+        )
+        remedies = advice.upgrade(case.host, fault.needed_by.path, "upgrade {}")
     if not remedies and (kind := kind_of_library(name)) and case.scenario.in_python:
         remedies = [Remedy(f"install {kind.name} for this interpreter", advice.install(case.host, kind.name))]
     if not remedies and (wheel := known.cuda_wheel(name, _cuda_major(case))):
@@ -270,13 +294,16 @@ def _not_installed(case: Case, fault: MissingLibrary) -> Diagnosis:
     if not remedies and (package := known.debian_package(name)) and os.path.exists("/etc/debian_version"):
         remedies = [Remedy("install the system's package of it", f"sudo apt-get install {package}")]
     remedies = remedies or [Remedy(f"install what ships {name}; if you have a copy, name its folder with --search")]
-    return Diagnosis("dependency-not-installed", fault.name, f"{name} is not installed", evidence, remedies, "likely")
+    return Diagnosis(
+        "dependency-not-installed", fault.name, f"{user} {name}, which is not installed", evidence, remedies, "likely"
+    )
 
 
 _RULES: tuple[Callable[[Case, MissingLibrary], Diagnosis | None], ...] = (
     _no_such_path,
     _framework_library,
     _other_python,
+    _visual_cxx_runtime,
     _elsewhere,
     _driver,
     _other_architecture,

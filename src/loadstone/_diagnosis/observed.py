@@ -18,6 +18,11 @@ _LOADERS_WORDS = (
     (r"cannot enable executable stack", "executable-stack-refused", "upgrade it, or link it with -z noexecstack"),
     (r"version `(GLIBC_[\w.]+)' not found", "glibc-too-old", "build it on this system"),
     (r"version `((?:GLIBCXX|CXXABI)_[\w.]+)' not found", "libstdcxx-too-old", "use a newer libstdc++"),
+    (
+        r"WinError 1455|paging file is too small",
+        "pagefile-too-small",
+        "start fewer workers, or enlarge the paging file",
+    ),
     (r"incompatible architecture|wrong ELF class", "wrong-architecture", "install or build it for this processor"),
     (
         r"disallowed by system policy|code signature",

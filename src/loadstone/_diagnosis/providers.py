@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 from loadstone._binaries.base import Binary, BinaryError
 from loadstone._binaries.elf import Elf
-from loadstone._diagnosis import advice, frameworks
+from loadstone._diagnosis import advice, frameworks, windows
 from loadstone._diagnosis.case import Case, Diagnosis, Remedy
 from loadstone._frameworks.registry import holding, kind_of_library
 from loadstone._host.finder import Copy
 from loadstone._loaders.trace import MissingVersion, Module
+from loadstone._loaders.windows.search import is_visual_cxx_runtime
 from loadstone._report.model import Confidence
 from loadstone._report.text import listed
 from loadstone._system import shell
@@ -24,6 +25,14 @@ _HOW_FOUND = {
     "rpath": "an RPATH leads to it",
     "runpath": "a RUNPATH leads to it",
     "ld-so-cache": "ld.so.cache leads to it",
+    "application-folder": "it lies beside the program",
+    "dll-folder": "it lies beside the DLL that is being loaded",
+    "added-directory": "its folder was added with AddDllDirectory",
+    "dll-directory": "its folder was set with SetDllDirectory",
+    "system-folder": "it is in the system folder",
+    "windows-folder": "it is in the Windows folder",
+    "working-directory": "it is in the working directory",
+    "path-variable": "PATH leads to it",
     "default-folder": "it is in the loader's default folders",
 }
 
@@ -58,6 +67,10 @@ def better_copy(case: Case, user: Module, provider: Module, fits: Callable[[Bina
 def _swapping(case: Case, provider: Module, better: Copy) -> list[Remedy]:
     name, folder = name_of(provider), os.path.dirname(provider.path)
     remedies = []
+    if case.process.is_windows:
+        remedies = [Remedy(f"remove or rename {provider.path}, or put the right copy where it is found first")]
+        can_precede = provider in case.outcome.loaded() and case.scenario.kind != "program"
+        return [*([advice.load_first(case, better.path, name, better.trusted)] if can_precede else []), *remedies]
     if provider.found_by == "ld-library-path":
         entries = re.split("[:;]", case.host.environ.get("LD_LIBRARY_PATH", ""))
         kept = ":".join(entry for entry in entries if os.path.realpath(entry) != folder)
@@ -84,6 +97,9 @@ def unfit_provider(
     if better is not None:
         evidence.append(f"{case.label(better.path)} has what is missing")
     remedies = _swapping(case, provider, better) if better else []
+    if is_visual_cxx_runtime(name):
+        diagnosis = windows.runtime_fault(case, name, f"is too old for {case.title(user.path)}", evidence)
+        return diagnosis._replace(remedies=[*remedies, *diagnosis.remedies], module=provider)
     if name.startswith("libstdc++"):
         summary = f"the libstdc++ that loads is too old for {case.title(user.path)}"
         return Diagnosis(

@@ -35,9 +35,13 @@ def about_contents(case: Case) -> list[Diagnosis]:
     traces = case.outcome.stages[-1].traces
     own = [module for trace in traces for module in trace.loaded]
     try:
-        if case.scenario.kind == "extension" and (root := traces[0].root.module):
+        if case.scenario.kind == "extension" and case.scenario.in_python and (root := traces[0].root.module):
             found += modules.as_extension(case, root)
         found += hazards.torch_not_imported(case, own)
+        if case.process.is_windows:
+            from loadstone._diagnosis import windows
+
+            found += [*windows.old_runtime(case, own), *windows.absent_delay_imports(case, own)]
     except BinaryError:
         pass  # the loader has reported the damage
     return [*found, *hazards.late_sanitizer(case, own), *hazards.two_openmp_runtimes(case, own)]

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from loadstone._binaries.base import Binary
 from loadstone._binaries.elf import Elf
 from loadstone._frameworks.registry import KINDS, installed
 from loadstone._host.host import Host
@@ -25,6 +26,7 @@ class Call(NamedTuple):
 
     request: Request
     mapped: Sequence[str] = ()  # what the real process held at that time
+    directories: Sequence[str] = ()  # and the folders that it had added
 
 
 class Stage(NamedTuple):
@@ -58,7 +60,8 @@ class Scenario:
         calls: Sequence[Call] = (),
         assumed: Sequence[Step] = (),
         imported: frozenset[str] = frozenset(),
-        program: Elf | None = None,
+        program: Binary | None = None,
+        unseen: Process | None = None,
         search: Sequence[str] = (),
     ) -> None:
         self.host = host
@@ -68,12 +71,13 @@ class Scenario:
         self.assumed = tuple(assumed)  # done before the target, whatever the plan
         self.imported = imported  # frameworks that a real process was seen to hold
         self.program = program  # the process's program, where that is not Python
+        self.unseen = unseen  # a process on another machine, in place of any here
         self.search = search
         self._after: dict[tuple[Step, ...], Outcome] = {}
 
     @property
     def in_python(self) -> bool:
-        return self.program is None
+        return self.program is None and self.unseen is None
 
     @cached_property
     def finder(self) -> Finder:
@@ -85,23 +89,36 @@ class Scenario:
 
     def run(self, steps: Sequence[Step], stand_ins: Mapping[str, str] | None = None) -> Outcome:
         if self.kind == "program":
-            process = self._started(steps, stand_ins)
-            return Outcome(process, [Stage(None, [process.start])], frozenset())
+            process, start = self._started(steps, stand_ins)
+            return Outcome(process, [Stage(None, [start])], frozenset())
         before = self._before(tuple(steps), stand_ins or {})
         current, traces = before.process.copy(), []
         for call in self.calls:
             current.adopt(call.mapped)
+            for folder in call.directories:
+                current.add_directory(folder)
             # A package that is being replayed went on past each failed load, and so without its libraries.
             trying = current.copy() if call.request.bind and self.kind == "name" else current
             traces.append(trying.load(call.request))
             current = current if traces[-1].failed else trying
         return Outcome(current, [*before.stages, Stage(None, traces)], before.imported)
 
-    def _started(self, steps: Sequence[Step], stand_ins: Mapping[str, str] | None) -> GlibcProcess:
-        assert self.program is not None
-        host, system = self.host, self.host.system_for(self.program)
-        environ = {**host.environ, **start_variables(steps, host.environ)}
-        return GlibcProcess(self.program, system, environ, host.binaries, stand_ins=stand_ins)
+    def _started(self, steps: Sequence[Step], stand_ins: Mapping[str, str] | None) -> tuple[Process, Trace]:
+        host, program = self.host, self.program
+        assert program is not None
+        if isinstance(program, Elf):
+            environ = {**host.environ, **start_variables(steps, host.environ)}
+            started = GlibcProcess(program, host.system_for(program), environ, host.binaries, stand_ins=stand_ins)
+            return started, started.start
+        from loadstone._host.windows import machine_of
+        from loadstone._loaders.windows.process import WindowsProcess
+
+        path = ";".join(
+            [*(step.what for step in steps if step.action == "add-directory"), host.environ.get("PATH", "")]
+        )
+        machine = machine_of(host.python, {**host.environ, "PATH": path})
+        process = WindowsProcess(machine, program.architecture, program.file.path, host.binaries, stand_ins)
+        return process, process.load(Request(program.file.path, winmode=0))
 
     def _before(self, steps: tuple[Step, ...], stand_ins: Mapping[str, str]) -> Outcome:
         """The process after `steps`. Plans share their beginnings, so each beginning is worked out once."""
@@ -110,10 +127,10 @@ class Scenario:
         if steps:
             outcome = self._taking(self._before(steps[:-1], stand_ins), steps[-1])
         elif self.program is not None:
-            process = self._started((), stand_ins)
-            outcome = Outcome(process, [Stage(Step("preload", process.program.path), [process.start])], frozenset())
+            process, start = self._started((), stand_ins)
+            outcome = Outcome(process, [Stage(Step("preload", start.request.name), [start])], frozenset())
         else:
-            outcome = Outcome(self.host.process.copy(), [], self.imported)
+            outcome = Outcome((self.unseen or self.host.process).copy(), [], self.imported)
             outcome.process.stand_ins.update(stand_ins)
         if not stand_ins:
             self._after[steps] = outcome

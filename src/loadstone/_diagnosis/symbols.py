@@ -66,7 +66,7 @@ def _absent_libraries(case: Case, module: Module) -> list[str]:
     root = module
     while root.loader is not None:
         root = root.loader
-    return [edge.name for other in root.closure() for edge in other.edges if edge.module is None]
+    return [edge.name for other in root.closure() for edge in other.edges if edge.found_by == "not-found" or edge.path]
 
 
 def _cannot_come_from(symbol: MissingSymbol, absent: Sequence[str]) -> bool:
@@ -118,7 +118,8 @@ def _shadowed(case: Case, module: Module, symbols: Symbols) -> Explained:
         return [symbol for symbol in symbols if binary.exports(symbol.name, symbol.version)]
 
     for provider in module.closure()[1:]:
-        better = providers.better_copy(case, module, provider, lambda binary: bool(has(binary))) if symbols else None
+        is_asked = any(s.library is None or case.process.loaded_as(s.library) is provider for s in symbols)
+        better = providers.better_copy(case, module, provider, lambda binary: bool(has(binary))) if is_asked else None
         if better is not None:
             taken = has(case.host.binaries.open(better.path))
             symbols = [symbol for symbol in symbols if symbol not in taken]
@@ -141,6 +142,7 @@ def _framework_libraries(case: Case, symbols: Symbols) -> list[Binary]:
 
 
 def _in_framework(case: Case, module: Module, symbols: Symbols) -> Explained:
+    symbols = [symbol for symbol in symbols if symbol.library is None]
     for diagnosis, taken in linking.unlinked(case, module, symbols, _framework_libraries(case, symbols), "certain"):
         yield diagnosis._replace(evidence=[needs(case, taken), *diagnosis.evidence]), taken
 
@@ -334,12 +336,12 @@ def _guarded(rule: Callable[[Case, Module, Symbols], Explained]) -> Callable[[Ca
 _RULES: Sequence[Callable[[Case, Module, Symbols], Explained]] = (
     _of_python,
     _shadowed,
-    _of_named_library,
     _in_framework,
     _cuda_part,
     _by_relatives,
     _typed_accessor,
     _of_framework,
+    _of_named_library,
     _on_machine,
     _of_dependency,
     _of_doubtful_package,

@@ -56,7 +56,7 @@ class Framework(ABC):
         ]
 
     def extension(self, stem: str) -> str | None:
-        paths = (os.path.join(self.folder, stem + suffix) for suffix in self.host.python.suffixes)
+        paths = (os.path.join(self.folder, os.path.normpath(stem) + suffix) for suffix in self.host.python.suffixes)
         return next(filter(os.path.exists, paths), None)
 
     @abstractmethod

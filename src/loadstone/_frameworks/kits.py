@@ -76,7 +76,9 @@ def _torch_flags(torch: Torch, helper: str) -> list[str]:
     """The C++ standard that torch's own builder uses, then the macros that must agree with torch's binaries."""
     found = ["c++" + max(re.findall(r"-std=c\+\+(\d\d)", helper), default="17")]
     if core := torch.host.binaries.get(os.path.join(torch.folder, "lib", "libc10.so")):
-        found.append(f"_GLIBCXX_USE_CXX11_ABI={int(bool(core.exports_containing('__cxx11', 1)))}")
+        # By a function of torch's own that takes a string, as some builds also export parts of libstdc++.
+        is_new = any("__cxx11" in name for name in core.exports_containing("torchCheckFail"))
+        found.append(f"_GLIBCXX_USE_CXX11_ABI={int(is_new)}")
     # An older pybind11 shares types only between modules whose compilers it names alike.
     bindings = torch.host.binaries.get(os.path.join(torch.folder, "lib", "libtorch_python.so"))
     if bindings is not None and "_PYBIND11_" in helper:

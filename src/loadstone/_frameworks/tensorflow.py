@@ -19,6 +19,8 @@ class TensorFlow(Framework):
     library_folders = ("", "python")
 
     def load_into(self, process: Process) -> tuple[Process, list[Trace]]:
+        if process.is_windows:
+            process.add_directory(self.folder)
         guard = self.extension("python/platform/_pywrap_cpu_feature_guard")
         core = self.extension("python/_pywrap_tensorflow_internal")
         # Only a monolithic build ships this module, and it makes the core's symbols global.

@@ -9,7 +9,8 @@ from functools import cached_property
 
 from loadstone._frameworks.base import Framework
 from loadstone._loaders.trace import MissingLibrary, Process, Request, Trace
-from loadstone._system.files import read_text
+from loadstone._loaders.windows.process import WindowsProcess
+from loadstone._system.files import names_in, read_text
 
 CUDA_LIBRARIES = re.compile(r"(lib)?(torch_cuda|c10_cuda|caffe2_nvrtc)\w*\.")
 
@@ -42,11 +43,35 @@ class Torch(Framework):
         traces: list[Trace] = []
         core = Request(self.extension("_C") or os.path.join(self.folder, "_C" + self.host.python.suffixes[0]))
         shared = os.path.join(self.folder, "lib", "libtorch_global_deps.so")
-        if self.host.environ.get("TORCH_USE_RTLD_GLOBAL"):
+        if process.is_windows:
+            process, traces = self._load_dlls(process)
+        elif self.host.environ.get("TORCH_USE_RTLD_GLOBAL"):
             core = core._replace(is_global=True, lazy=True)
         elif os.path.exists(shared):
             process, traces = self._load_global_deps(process, Request(shared, is_global=True))
         return process, [*traces, process.load(core)]
+
+    def _load_dlls(self, process: Process) -> tuple[Process, list[Trace]]:
+        """It adds some folders and loads each of its DLLs; one that fails gets a second try, in the standard order."""
+        python, lib = self.host.python, os.path.join(self.folder, "lib")
+        folders = [lib, *(os.path.join(prefix, "Library", "bin") for prefix in (python.prefix, python.base_prefix))]
+        folders.append(os.path.join(python.prefix, "bin"))
+        toolkit = self.host.environ.get(f"CUDA_PATH_V{(self.cuda or '').replace('.', '_')}")
+        if toolkit and not glob.glob("cudart64*.dll", root_dir=lib):
+            folders.append(os.path.join(toolkit, "bin"))
+        for folder in filter(os.path.isdir, folders):
+            process.add_directory(folder)
+        traces = []
+        for name in (name for name in names_in(lib) if name.lower().endswith(".dll")):
+            first, second = process.copy(), process.copy()
+            trace = first.load(Request(os.path.join(lib, name)))
+            if trace.failed and isinstance(second, WindowsProcess):
+                second.machine = second.machine._replace(path=[*folders, *second.machine.path])
+                if not (again := second.load(trace.request._replace(winmode=0))).failed:
+                    first, trace = second, again
+            process = first
+            traces.append(trace)
+        return process, traces
 
     def _load_global_deps(self, before: Process, request: Request) -> tuple[Process, list[Trace]]:
         process = before.copy()

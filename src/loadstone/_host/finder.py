@@ -28,6 +28,11 @@ def is_native_name(name: str) -> bool:
     return _NATIVE.search(name) is not None
 
 
+def folded(name: str) -> str:
+    """Windows ignores the case of a name."""
+    return name.lower() if name.lower().endswith((".dll", ".pyd")) else name
+
+
 class Finder:
     """Earlier roots rank first. `avoided` folders are entered only as roots of their own."""
 
@@ -72,10 +77,10 @@ class Finder:
     def _add(self, name: str, copy: Copy) -> None:
         if copy.path not in self._copies:
             self._copies[copy.path] = copy
-            self.by_name.setdefault(name, []).append(copy)
+            self.by_name.setdefault(folded(name), []).append(copy)
 
     def named(self, name: str) -> list[Copy]:
-        return self.by_name.get(name, [])
+        return self.by_name.get(folded(name), [])
 
     def everything(self) -> list[Copy]:
         return list(self._copies.values())

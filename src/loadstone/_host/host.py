@@ -27,6 +27,7 @@ class Host:
         self.python = python
         self.live = live  # the interpreter is this very process
         self.environ: Mapping[str, str] = os.environ if live else python.environ
+        self.is_windows = python.platform == "win32"
         self.binaries = Binaries()
         self._systems: dict[str, System] = {}
 
@@ -38,6 +39,12 @@ class Host:
     @cached_property
     def site_folders(self) -> list[str]:
         return [f for f in self.import_folders if os.path.basename(f) in ("site-packages", "dist-packages")]
+
+    @property
+    def is_wine(self) -> bool:
+        return self.is_windows and getattr(
+            getattr(self.process.loaded_as("ntdll.dll"), "binary", None), "is_wines", False
+        )
 
     @cached_property
     def packages(self) -> Packages:
@@ -77,10 +84,14 @@ class Host:
     @cached_property
     def process(self) -> Process:
         """The interpreter before it has run any of the user's code. Copy it before loading into it."""
-        if self.python.platform != "linux":
-            name = {"darwin": "macOS", "win32": "Windows"}.get(self.python.platform, self.python.platform)
-            raise UnmodelledError(f"the loader of {name} is not modelled, only glibc's")
+        if self.python.platform not in ("linux", "win32"):
+            name = {"darwin": "macOS"}.get(self.python.platform, self.python.platform)
+            raise UnmodelledError(f"the loader of {name} is not modelled, only glibc's and Windows'")
         program = self.binaries.get(self.python.program)
+        if self.is_windows and program is not None:
+            from loadstone._host.windows import interpreters_process
+
+            return interpreters_process(self.python, program, self.environ, self.binaries)
         if not isinstance(program, Elf):
             raise UnmodelledError(f"the interpreter's own file, {self.python.program}, cannot be read")
         process = GlibcProcess(program, self.system_for(program), self.python.environ, self.binaries, bind=False)

@@ -28,6 +28,9 @@ class Interpreter(NamedTuple):
     dlopen_flags: int
     environ: Mapping[str, str]
     mapped: Sequence[str]
+    known_dlls: Sequence[str] = ()
+    dll_directory: str | None = None
+    added_directories: Sequence[str] = ()
 
     @property
     def release(self) -> str:

@@ -31,7 +31,17 @@ def cuda_roots(host: Host) -> list[str]:
 def _project(path: str) -> Root:
     """The target's project or package; without a sign of one, its folder and those beside it."""
     folder = start = os.path.dirname(path)
-    too_wide = {"/", "/tmp", "/var/tmp", "/home", "/usr", "/opt", "/mnt", os.path.expanduser("~")}
+    too_wide = {
+        "/",
+        "/tmp",
+        "/var/tmp",
+        "/home",
+        "/usr",
+        "/opt",
+        "/mnt",
+        os.path.expanduser("~"),
+        os.path.splitdrive(path)[0] + os.sep,
+    }
     for _ in range(_PROJECT_LEVELS):
         if folder in too_wide:
             break
@@ -49,10 +59,11 @@ def _project(path: str) -> Root:
 def _roots(host: Host, search: Sequence[str], near: Sequence[str], loader_folders: Sequence[str]) -> Iterator[Root]:
     yield from (Root(folder, _DEEP, True) for folder in search)
     yield from (Root(folder, _DEEP, True) for folder in host.import_folders if folder not in _avoided(host))
+    inner = ("Library", "DLLs", "bin") if host.is_windows else ("lib", "lib64", "targets")
     for prefix in dict.fromkeys((host.python.prefix, host.python.base_prefix)):
-        yield from (Root(os.path.join(prefix, name), 2, True) for name in ("lib", "lib64", "targets"))
+        yield from (Root(os.path.join(prefix, name), 2, True) for name in inner)
     for index, root in enumerate(cuda_roots(host)):
-        for name in ("lib64", "lib", "targets", "extras/CUPTI", "nvvm"):
+        for name in ("lib64", "lib", "bin", "targets", "extras/CUPTI", "nvvm"):
             yield Root(os.path.join(root, name), 2, index == 0)
     yield from map(_project, near)
     yield from (Root(folder, 0, False) for folder in loader_folders)

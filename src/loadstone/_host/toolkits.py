@@ -100,7 +100,7 @@ class Toolkit:
 
     def newest_accepted(self, family: str) -> int | None:
         """The highest major version of that compiler, or its _MSC_VER, by the checks in crt/host_config.h."""
-        text = read_text(self.header("crt/host_config.h") or "")
+        text, family = read_text(self.header("crt/host_config.h") or ""), family.removesuffix("-cl")
         patterns = {
             "gcc": (r"#if __GNUC__ > (\d+)", 0),
             "clang": (r"__clang_major__ >= *(\d+)\)[^\n]*\n#error -- unsupported clang", 1),

@@ -31,6 +31,7 @@ class Load(NamedTuple):
     path: str
     module: str | None
     flags: int
+    directories: Sequence[str] = ()  # those that AddDllDirectory had added by then
     error: str | None = None
     finished: bool = False
     mapped: Sequence[str] = ()  # the process's files, just after a failure
@@ -63,7 +64,7 @@ class Observation:
             return f"it was still running after {self.seconds:g} s"
         if self.status < 0 and -self.status in signal.valid_signals():
             return f"the process died of {signal.Signals(-self.status).name}"
-        return f"the process ended with status {self.status}"
+        return f"the process ended with status {self.status:{'#x' if self.status > 0xFFFF else 'd'}}"
 
 
 def try_in_python(
@@ -98,7 +99,11 @@ def _read_events(text: str, seen: Observation) -> None:
             seen.raised, seen.missing_module = rest
         elif event == "done":
             seen.finished = True
-            seen.mapped, seen.frameworks, seen.package_path = rest
+            seen.mapped, seen.frameworks, seen.package_path, directories = rest
+            # torch calls LoadLibrary itself, and names the file in its error.
+            for error in seen.raised:
+                if named := re.search(r'Error loading "(.+?)" or one of its', error):
+                    loads[-1] = Load("library", named[1], None, 0x1100, directories, error, True, seen.mapped)
     seen.loads = [
         load._replace(path=canonical(load.path)) if os.path.isabs(load.path) else load for load in loads.values()
     ]
@@ -116,7 +121,7 @@ def _with_native_loads(loads: list[Load], log: str, mapped: Sequence[str]) -> li
         elif os.path.isfile(path):
             position[path] = latest
             opened = os.path.realpath(path) in held or f"\topening file={name} [0]" in log
-            ordered.append((latest, Load("native", path, None, 0, None if opened else "dlopen failed", True)))
+            ordered.append((latest, Load("native", path, None, 0, (), None if opened else "dlopen failed", True)))
     return [load for _, load in sorted(ordered, key=lambda pair: pair[0])]
 
 

@@ -17,6 +17,7 @@ class Request(NamedTuple):
     lazy: bool = False
     caller: str | None = None  # the library that makes the call; the program if None
     bind: bool = True  # False where the load is known to work, and only what it brings in matters
+    winmode: int | None = None  # LoadLibraryEx's flags; None for those that Python uses
 
 
 class Attempt(NamedTuple):
@@ -113,6 +114,7 @@ class Trace(NamedTuple):
 class Process(ABC):
     """A modelled process. Unlike a real loader it goes on past a fault, so that one trace holds them all."""
 
+    is_windows = False
     architecture: str
     modules: list[Module]
     # Where to pretend that a missing name was found, to see the faults behind it.

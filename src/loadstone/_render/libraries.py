@@ -21,7 +21,9 @@ def tree_lines(report: Report) -> Iterator[Line]:
     while pending:
         library, depth = pending.pop()
         indent = "  " * min(depth, _DEEPEST_INDENT)
-        if library.path is None:
+        if library.path is None and library.found_by != "not-found":
+            yield "quiet", f"{indent}{library.name} [{library.found_by}]"
+        elif library.path is None:
             yield "error", f"{indent}{library.name} => not found"
             yield from (("quiet", f"{indent}    tried {path}") for path in library.tried)
         else:

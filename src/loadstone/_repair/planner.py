@@ -47,7 +47,9 @@ def make_plan(scenario: Scenario, outcome: Outcome) -> Plan | None:
         if not wanted:
             failed = outcome.failed or any(d.severity == "error" for d in found)
             return None if failed else Plan(tuple(steps), trusted)
-        if len(wanted) < sum(diagnosis.severity == "error" for diagnosis in found):
+        if sum(diagnosis.severity == "error" for diagnosis, _ in wanted) < sum(
+            diagnosis.severity == "error" for diagnosis in found
+        ):
             return None
         for diagnosis, remedy in wanted:
             trusted &= remedy.trusted

@@ -19,10 +19,20 @@ class Finished(NamedTuple):
     output: str  # the last megabyte of standard output and error
 
 
+def _without_dialogs() -> None:
+    """A missing DLL or a crash would open a message box and wait. A child inherits the error mode."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        quiet = msvcrt.SEM_FAILCRITICALERRORS | msvcrt.SEM_NOGPFAULTERRORBOX | msvcrt.SEM_NOOPENFILEERRORBOX
+        msvcrt.SetErrorMode(msvcrt.SetErrorMode(quiet) | quiet)
+
+
 class Child:
     """A process that is started at once, so that the caller can work until it calls `wait`."""
 
     def __init__(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> None:
+        _without_dialogs()
         self._process = subprocess.Popen(
             command,
             env=env,

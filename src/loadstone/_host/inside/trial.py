@@ -39,6 +39,7 @@ class Watcher:
         self._events = path
         self._pid = os.getpid()
         self._count = 0
+        self._is_asking = False
         self._facts = _sibling("facts")
 
     def tell(self, *event: object) -> None:
@@ -46,8 +47,17 @@ class Watcher:
             with open(self._events, "ab") as file:  # each time, as the target may close our descriptors
                 file.write(ascii(event).encode("ascii") + b"\n")
 
+    def _ask(self, fact: str) -> Any:
+        """On Windows that loads DLLs itself, which are not the target's."""
+        self._is_asking = True
+        try:
+            return self._facts[fact]()
+        finally:
+            self._is_asking = False
+
     def watch(self) -> None:
         self._facts["act_as_dash_c"]()
+        self._ask("added_directories")  # on Windows this imports ctypes, which cannot be done in the middle of a load
         create, execute = _imp.create_dynamic, _imp.exec_dynamic
 
         def create_dynamic(spec: Any, *rest: Any) -> Any:
@@ -82,13 +92,16 @@ class Watcher:
             vars(sys.modules["ctypes"])["_dlopen"] = load
 
     def _watched(self, kind: str, path: str, module: str | None, flags: int, call: Callable[[], Any]) -> Any:
+        if self._is_asking:
+            return call()
         self._count += 1
         number = self._count
-        self.tell("begin", number, kind, os.path.abspath(path) if os.path.dirname(path) else path, module, flags)
+        path = os.path.abspath(path) if os.path.dirname(path) else path
+        self.tell("begin", number, kind, path, module, flags, self._ask("added_directories"))
         try:
             result = call()
         except BaseException as error:
-            self.tell("end", number, _described(error), self._facts["mapped_files"]())
+            self.tell("end", number, _described(error), self._ask("mapped_files"))
             raise
         self.tell("end", number, None, [])
         return result
@@ -103,7 +116,7 @@ class Watcher:
     def finish(self, package: str | None) -> None:
         location = [str(folder) for folder in getattr(sys.modules.get(package or ""), "__path__", ())]
         frameworks = [name for name in ("torch", "tensorflow") if name in sys.modules]
-        self.tell("done", self._facts["mapped_files"](), frameworks, location)
+        self.tell("done", self._ask("mapped_files"), frameworks, location, self._ask("added_directories"))
 
 
 def _load_target(job: dict[str, Any], watcher: Watcher) -> None:
@@ -111,7 +124,7 @@ def _load_target(job: dict[str, Any], watcher: Watcher) -> None:
         _sibling("steps")["carry_out"](job["plan"])
     watcher.tell("target")
     kind, name, path, flags = job["kind"], job["name"], job["path"], job["flags"]
-    if flags is not None and kind != "library":
+    if flags is not None and kind != "library" and sys.platform != "win32":
         sys.setdlopenflags(flags)
     if kind == "name":
         __import__(name)
@@ -126,7 +139,7 @@ def _load_target(job: dict[str, Any], watcher: Watcher) -> None:
     else:
         import ctypes
 
-        ctypes.CDLL(path, flags or 0)
+        ctypes.CDLL(path, winmode=flags) if sys.platform == "win32" else ctypes.CDLL(path, flags or 0)
 
 
 def main() -> None:
