@@ -115,7 +115,11 @@ def test_a_missing_export_is_shown_beside_its_relative(wine, lab):
     ("kind", "cause"), [("i686", "wrong-architecture"), ("aarch64", "wrong-architecture"), ("junk", "file-corrupt")]
 )
 def test_error_193(wine, lab, kind, cause):
-    path = lab.write("x.dll", "<html>" * 50) if kind == "junk" else lab.msvc_dll("x.dll", "__declspec(dllexport) int g() { return 1; }", target=kind)
+    path = (
+        lab.write("x.dll", "<html>" * 50)
+        if kind == "junk"
+        else lab.msvc_dll("x.dll", "__declspec(dllexport) int g() { return 1; }", target=kind)
+    )
     assert "WinError 193" in wine.python(cdll(path), check=False).stderr
     error_of(wine.json("why", path), cause)
 

@@ -1,0 +1,37 @@
+name: CI
+
+on: [push, pull_request]
+
+permissions:
+  contents: read
+
+jobs:
+  linux:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: python -m pip install -e ".[test,lint]"
+      - run: ruff check . && mypy && lint-imports
+      # Unset, so that a test whose tool this runner lacks skips. .ci/run installs them all.
+      - run: env -u CI pytest -n auto
+
+  windows:
+    runs-on: windows-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: python -m pip install . torch torchvision setuptools wheel
+      - name: A healthy pair gets no error
+        run: loadstone why torchvision --tree --timeout 300
+      - name: JIT with real MSVC, and no Developer Prompt
+        working-directory: examples/softsign/torch
+        run: python -c "import torch; from jit import softsign; assert softsign(torch.ones(1)).item() == 0.5"
+      - name: Build a wheel with real MSVC
+        run: python -m pip install --no-build-isolation ./examples/softsign/torch
+      - name: It imports before torch
+        run: python -c "from softsign_torch import softsign; import torch; assert softsign(torch.ones(1)).item() == 0.5"

@@ -1,0 +1,135 @@
+"""MSVC builds. There is no cl.exe here: Visual Studio is a laid-out tree, with clang's cl mode and lld-link in it."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+from lab import run, tool
+from winlab import error_of, wheels, win
+
+from loadstone._builder import msvc
+from loadstone._builder.compile_errors import explain_failure
+from loadstone._builder.failure import RefusedError
+from loadstone._builder.inputs import dependencies
+
+# Runs PREFIX with this program's own arguments.
+FORWARDER = r"""
+#include <windows.h>
+int main() {
+  static wchar_t line[32768] = PREFIX; wchar_t *rest = GetCommandLineW(); STARTUPINFOW s = {sizeof s}; PROCESS_INFORMATION p; DWORD status;
+  rest = *rest == '"' ? wcschr(rest + 1, '"') + 1 : wcschr(rest, ' ');
+  if (!CreateProcessW(0, wcscat(line, rest ? rest : L""), 0, 0, 1, 0, 0, 0, &s, &p)) return 99;
+  WaitForSingleObject(p.hProcess, INFINITE); GetExitCodeProcess(p.hProcess, &status); return status;
+}"""
+# Without the Windows SDK there is no Python.h either.
+MODULE = """
+#include "value.h"
+extern "C" {
+__declspec(dllimport) int aoti_torch_dtype_float32(), dep();
+__declspec(dllimport) void *PyModule_Create2(void *, int);
+__declspec(dllimport) int PyModule_AddIntConstant(void *, const char *, long);
+static struct { long long head[5]; const char *name, *doc; long long size, rest[5]; } definition = {{1}, "m", 0, -1};
+__declspec(dllexport) void *PyInit_m() {
+  void *module = PyModule_Create2(&definition, 1013);
+  PyModule_AddIntConstant(module, "value", VALUE + aoti_torch_dtype_float32() + dep());
+  return module;
+}}"""
+
+
+@pytest.fixture
+def studio(wine, lab):
+    """The variables under which an installation with two toolsets is found."""
+    home, zig = lab / "Program Files/VS 2022", win(wheels("ziglang==0.13.0") / "ziglang/zig.exe")
+    listing = json.dumps(json.dumps([{"installationPath": win(home)}]))
+    lab.exe("Program Files/Microsoft Visual Studio/Installer/vswhere.exe", f"int main(){{ puts({listing}); }}")
+    for name, command in (("cl", "clang --driver-mode=cl --target=x86_64-pc-windows-msvc"), ("link", "lld-link")):
+        program = lab.exe(f"{name}.exe", FORWARDER, flags=[f"-DPREFIX=L{json.dumps(f'{zig} {command}')}"])
+        for version in ("14.29.30133", "14.44.35207"):
+            lab.write(home / f"VC/Tools/MSVC/{version}/bin/{name}.exe", program.read_bytes())
+    script = f'@set V=%2%3\n@set "PATH={win(home)}\\VC\\Tools\\MSVC\\%V:~-11%\\bin;%PATH%"\n'
+    script += f'@set "INCLUDE={win(lab / "sdk/include")}"\n@set "LIB={win(lab / "sdk")}"\n'
+    lab.write(home / "VC/Auxiliary/Build/vcvarsall.bat", script.replace("\n", "\r\n"))
+    lab.write("sdk/include/value.h", "#define VALUE 100")
+    lab.msvc_dll("sdk/start.dll", 'extern "C" int _DllMainCRTStartup() { return 1; }')
+    for name in ("msvcrt", "oldnames"):
+        run(tool("lld-link-19", "lld-link"), "/lib", lab / "unit.cpp.obj", f"/out:{lab.folder}/sdk/{name}.lib")
+    return f"import os; os.environ['PROGRAMFILES(X86)'] = {win(lab / 'Program Files')!r}\n"
+
+
+@pytest.mark.wine
+def test_load_finds_visual_studio_builds_and_loads(wine, lab, studio):
+    lab.msvc_dll("vendor/dep.dll", 'extern "C" __declspec(dllexport) int dep() { return 20; }')
+    lab.write("my src/m.cpp", MODULE)
+    load = "load('m', 'my src/m.cpp', extra_cflags=['-O3', '-Wall'], extra_ldflags=['-Lvendor', '-ldep'], verbose=True).value"
+    code = f"{studio}from loadstone.cpp_extension import load\na = {load}\nopen('sdk/include/value.h', 'w').write('#define VALUE 200')\n"
+    code += f"b = {load}\nopen('my src/m.cpp', 'w').write('#include \"gone.h\"')\n"
+    code += f"try: {load}\nexcept RuntimeError as e: print(a, b, e.report.findings[0].cause)"
+    output = wine.python(code, site=[wheels("torch==2.14.1")], cwd=lab.folder).stdout
+    assert output.splitlines()[-1] == "126 226 include-not-found"
+    assert ("14.44.35207" in output, " /O2 " in output, "-O3" in output) == (True, True, False)
+
+
+@pytest.mark.wine
+def test_the_toolset_is_one_that_nvcc_accepts(wine, lab, studio):
+    code = f"""{studio}
+from loadstone._builder import msvc
+from loadstone._host.host import Host
+from loadstone._host.interpreter import this_process
+from loadstone._host.toolkits import Toolkit
+toolkit = Toolkit('cuda/bin/nvcc.exe', '')
+print(msvc.choose_compiler(Host(this_process(), live=True), toolkit)[0].command[0])"""
+    lab.write("cuda/include/cuda_runtime.h")
+    lab.write("cuda/include/crt/host_config.h", "#if _MSC_VER < 1910 || _MSC_VER >= 1940\n\n#error -- unsupported")
+    assert "14.29.30133" in wine.output(code, cwd=lab.folder)
+
+
+@pytest.mark.wine
+def test_without_visual_studio_and_the_other_commands(wine, lab):
+    site = [wheels("torch==2.14.1")]
+    assert (
+        "winget" in error_of(wine.json("build", lab.write("m.cpp"), site=site), "msvc-not-found")["fixes"][0]["command"]
+    )
+    assert wine.json("cache", "prune")["entries"] == []
+    assert wine.cli("causes").returncode == 0
+
+
+def test_gcc_flags_are_translated_dropped_or_refused():
+    flags = [
+        "-O3",
+        "-g",
+        "-std=gnu++17",
+        "-fopenmp",
+        "-fPIC",
+        "-Wno-sign-compare",
+        "-DX=1",
+        "/fp:fast",
+        "-isystem",
+        "inc",
+    ]
+    assert list(msvc.translated(flags)) == ["/O2", "/Z7", "/std:c++17", "/openmp", "-DX=1", "/fp:fast", "/Iinc"]
+    with pytest.raises(RefusedError, match="-march=native"):
+        list(msvc.translated(["-march=native"]))
+
+
+@pytest.mark.parametrize(
+    ("line", "cause", "subject"),
+    [
+        (
+            "m.cpp(1): fatal error C1083: 无法打开包括文件: “mine.h”: No such file or directory",
+            "include-not-found",
+            "mine.h",
+        ),
+        ('LINK : fatal error LNK1181: не удается открыть входной файл "dep.lib"', "link-library-not-found", "dep.lib"),
+        ('m.cpp(3): error C2065: "x": nichtdeklarierter Bezeichner', "source-error", "m.cpp"),
+    ],
+)
+def test_localised_output_is_read_by_its_codes(line, cause, subject):
+    (found,) = explain_failure(SimpleNamespace(), f"m.cpp(1): warning C4244: x\n{line}\n", ["m.cpp"])
+    assert (found.cause, found.subject) == (cause, subject)
+
+
+def test_the_headers_that_cl_lists():
+    """In the form of Microsoft's page on /sourceDependencies."""
+    assert dependencies('{"Version": "1.2", "Data": {"Source": "m.cpp", "Includes": ["c:\\\\a b\\\\v.h"]}}') == [
+        "c:\\a b\\v.h"
+    ]
