@@ -24,4 +24,4 @@ def compare(commands: dict[str, list[str]], rounds: int) -> None:
     first = next(iter(medians.values()))
     for name, seconds in medians.items():
         memory = max(result[name][1] for result in results)
-        print(f"{name:24} {seconds:7.3f} s {memory:6.0f} MB   1/{first / seconds:.1f} of the first")
+        print(f"{name:24} {seconds:7.3f} s {memory:6.0f} MB   {seconds / first:.3f} times the first")

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     import ctypes
     from collections.abc import Iterable
     from types import ModuleType
+    from typing import Any
 
     from loadstone._commands.options import PathLike
     from loadstone._report.errors import BuildError, LibraryLoadError, LoadstoneError, ModuleImportError, UsageError
@@ -29,6 +30,7 @@ __all__ = [
     "Step",
     "UsageError",
     "diagnose",
+    "explain",
     "import_module",
     "load_library",
 ]
@@ -66,6 +68,39 @@ def diagnose(
         seconds=options.time_limit(timeout),
     )
     return why(target, sys.executable if python is None else options.as_text(python, "the interpreter"), chosen)
+
+
+def explain(log_text: str | bytes, *, log_only: bool = False, python: PathLike | None = None) -> Report:
+    """The root cause in a build log or traceback. With no finding the verdict is "unknown".
+
+    Files that the log names are examined if they are on this machine, and never run; `log_only` turns that off.
+    """
+    import io
+    import sys
+
+    from loadstone._commands import options
+    from loadstone._commands.explain import explain
+    from loadstone._logs import reading
+    from loadstone._report.errors import wrong_call
+
+    if not isinstance(log_text, str | bytes):
+        raise wrong_call(f"the log must be text or bytes, not {type(log_text).__name__}")
+    pieces = reading.in_pieces(log_text) if isinstance(log_text, str) else reading.decoded(io.BytesIO(log_text))
+    interpreter = sys.executable if python is None else options.as_text(python, "the interpreter")
+    return explain(pieces, "the log", None if log_only else interpreter)
+
+
+def load_ipython_extension(ipython: Any) -> None:
+    """`%load_ext loadstone`: explain each exception of a cell that native code is behind."""
+    from loadstone._render.notebook import after_cell
+
+    ipython.events.register("post_run_cell", after_cell)
+
+
+def unload_ipython_extension(ipython: Any) -> None:
+    from loadstone._render.notebook import after_cell
+
+    ipython.events.unregister("post_run_cell", after_cell)
 
 
 def load_library(

@@ -124,7 +124,7 @@ def test_gcc_flags_are_translated_dropped_or_refused():
     ],
 )
 def test_localised_output_is_read_by_its_codes(line, cause, subject):
-    (found,) = explain_failure(SimpleNamespace(), f"m.cpp(1): warning C4244: x\n{line}\n", ["m.cpp"])
+    (found,) = explain_failure(SimpleNamespace(), f"m.cpp(1): warning C4244: x\n{line}\n")
     assert (found.cause, found.subject) == (cause, subject)
 
 

@@ -195,3 +195,10 @@ def test_the_model_does_what_wine_does(wine, lab, seed, record_property):
     )
     record_property("loads", real[0])
     assert model == real
+
+
+def test_run_explains_a_silent_end_and_keeps_its_status(wine, lab):
+    program = lab.exe("bin/app.exe", "int f(void); int main(){return f();}", [lab.dll("lib/dep.dll", F)])
+    code = f"import subprocess, sys; print(hex(subprocess.call([sys.executable, '-m', 'loadstone', 'run', '--', {win(program)!r}])))"
+    done = wine.python(code)
+    assert (done.stdout.strip(), "error[library-not-on-path]: dep.dll" in done.stderr) == ("0xc0000135", True)

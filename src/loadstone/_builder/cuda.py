@@ -34,6 +34,15 @@ def install_toolkit(host: Host, kit: Kit) -> Remedy:
     return Remedy("install NVIDIA's compiler wheels", advice.install(host, f"cuda-toolkit[nvcc,cccl,cudart]{release}"))
 
 
+def install_part(host: Host, kit: Kit, header: str) -> Remedy:
+    """The wheel that has one of CUDA's headers."""
+    part = re.match(r"cublas|cufft|curand|cusolver|cusparse|cupti|cufile|nvrtc|nvjpeg|npp|nvtx|nvml", header)
+    remedy = install_toolkit(host, kit)
+    if part is None or remedy.command is None or "cuda-toolkit[" not in remedy.command:
+        return remedy
+    return Remedy(f"install NVIDIA's {part[0]} wheel", remedy.command.replace("nvcc,cccl,cudart", part[0]))
+
+
 def fault_of(host: Host, toolkit: Toolkit, kit: Kit) -> tuple[str, str] | None:
     """Why the toolkit will not do: a cause, and the words for it."""
     if not toolkit.release:

@@ -192,9 +192,7 @@ class Builder:
             text = data.decode("oem", "replace")
         if "No space left on device" in text or "Disk quota exceeded" in text:
             return _disk_full(self._entry.folder)
-        return RefusedError(
-            *explain_failure(self._toolchain, text, self._sources), notes=[f"the whole log is {self._entry.log}"]
-        )
+        return RefusedError(*explain_failure(self._toolchain, text), notes=[f"the whole log is {self._entry.log}"])
 
 
 def _response_files(words: Sequence[str]) -> list[str]:

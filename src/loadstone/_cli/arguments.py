@@ -80,8 +80,25 @@ def _add_cache(parser: argparse.ArgumentParser) -> None:
     _add_format(parser)
 
 
+def _add_explain(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("log", metavar="LOG", nargs="?", default="-", help="a file (default: standard input)")
+    parser.add_argument("--log-only", action="store_true", help="look at no file of this machine")
+    _add_python(parser)
+    _add_format(parser)
+
+
+def _add_run(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--report", metavar="FILE", help="also write the report there, as JSON")
+    add("--python", dest="named_python", metavar="PATH", help="the interpreter to examine (default: the command's)")
+    add("words", metavar="-- COMMAND", nargs=argparse.REMAINDER, help="the command and its arguments")
+    parser.set_defaults(python=None)
+
+
 _COMMANDS = (
     ("why", "say whether a library, module or program will load, and if not, why", _add_why),
+    ("explain", "find the root cause in a build log or traceback", _add_explain),
+    ("run", "run a command unchanged, and explain it if it fails", _add_run),
     ("build", "build an extension ahead of time", _add_build),
     ("flags", "print compile and link flags for another build system", _add_flags),
     ("cache", "show the build cache, or prune what is not in use", _add_cache),

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from loadstone._cli.arguments import make_parser
 
 _WRONG_CALL, _OUR_FAULT, _INTERRUPTED, _BROKEN_PIPE = 2, 4, 130, 141
-_BUILDING = ("build", "flags", "cache")
+_MODULES = {"build": "building", "flags": "building", "cache": "building", "explain": "explaining", "run": "explaining"}
 
 
 def main(arguments: Sequence[str] | None = None, *, python: str | None = None) -> int:
@@ -21,7 +21,7 @@ def main(arguments: Sequence[str] | None = None, *, python: str | None = None) -
     from loadstone._cli import handlers
     from loadstone._report.errors import BuildError, UsageError
 
-    module = importlib.import_module("loadstone._cli.building") if options.command in _BUILDING else handlers
+    module = importlib.import_module(f"loadstone._cli.{_MODULES.get(options.command, 'handlers')}")
     if getattr(options, "python", "") is None:
         options.python = python
     try:

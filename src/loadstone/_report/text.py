@@ -14,7 +14,7 @@ _LONGEST_LINE = 2000
 _VERDICTS: dict[str, tuple[Role, str]] = {
     "ok": ("ok", "ok: {} loads"),
     "fails": ("error", "fails: {}"),
-    "unknown": ("warning", "unknown: cannot tell whether {} loads"),
+    "unknown": ("warning", "unknown: {}"),
 }
 
 

@@ -1,0 +1,1 @@
+"""Logs, as people bring them, to typed symptoms. It knows the tools' words, and leaves the reasoning to the rules."""

@@ -1,0 +1,84 @@
+"""The words of CUDA's runtime and driver, and of the frameworks about them."""
+
+from __future__ import annotations
+
+from loadstone._logs.symptoms import Parser, says
+
+_NOT_LINKED = ("cuda-backend-not-linked", "cpu-only-framework")
+
+
+def _each(cause: str, subject: str, *patterns: str) -> list[Parser]:
+    return [says(pattern, cause, subject=subject) for pattern in patterns]
+
+
+PARSERS = (
+    *_each(
+        "cuda-arch-missing",
+        "the GPU",
+        "no kernel image is available",
+        "cudaErrorNoKernelImageForDevice",
+        "CUDA_ERROR_NO_BINARY_FOR_GPU",
+        r"rror:? invalid device function",
+        r"kernel launch failed ?: invalid device function",
+    ),
+    says(r"capability (sm_\d+) is not compatible with the current PyTorch", "cuda-arch-missing"),
+    says(r"no longer supports this GPU", "cuda-arch-missing", subject="the GPU"),
+    *_each(
+        "driver-too-old",
+        "the driver",
+        "driver version is insufficient",
+        "driver on your system is too old",
+        "PTX was compiled with an unsupported toolchain",
+        "CUDA_ERROR_UNSUPPORTED_PTX_VERSION",
+        "cudaErrorInsufficientDriver",
+        r"unsatisfied condition: cuda>=",
+    ),
+    *_each(
+        "gpu-driver-not-visible",
+        "the driver",
+        "Found no NVIDIA driver",
+        "NVIDIA Driver was not detected",
+        "t communicate with the NVIDIA driver",
+        "CUDA driver is a stub library",
+    ),
+    says(r"no CUDA-capable device is detected", "gpu-driver-not-visible", subject="the driver", is_consequence=True),
+    says(r"No CUDA GPUs are available", "gpu-driver-not-visible", subject="the driver", is_consequence=True),
+    *_each(
+        "kernel-fault",
+        "a kernel",
+        "an illegal memory access was",
+        "CUDA_ERROR_ILLEGAL_ADDRESS",
+        "cudaErrorIllegalAddress",
+        r"Invalid __(?:global|shared|local)__ (?:read|write)",
+        r"CUDA error: misaligned address",
+    ),
+    says(r"Torch not compiled with CUDA enabled", "cpu-only-framework", subject="torch"),
+    says(r"without ATen_cuda library", *_NOT_LINKED, subject="torch_cuda"),
+    says(r"not linked with support for cuda", *_NOT_LINKED, subject="torch_cuda"),
+    says(
+        r"Could not run 'aten::empty(?:_strided|\.memory_format)' with arguments from the 'CUDA'",
+        *_NOT_LINKED,
+        subject="torch_cuda",
+    ),
+    says(r"Could not run '((?!aten|quantized)\w+::\w+)' with arguments from the 'CUDA'", "built-without-cuda"),
+    *_each(
+        "built-without-cuda",
+        "the extension",
+        r"ot compiled with (?:GPU|CUDA) support",
+        r"compiled without (?:GPU|CUDA) support",
+    ),
+    says(r"implementation for device cuda:\d+ not found", "built-without-cuda", subject="the extension"),
+    says(r"cuDNN version incompatibility", "wrong-library-shadows", "dependency-version-mismatch", subject="cudnn"),
+    says(
+        r"Loaded runtime CuDNN library: [\d.]+ but source was compiled", "dependency-version-mismatch", subject="cudnn"
+    ),
+    says(
+        r"Invalid handle\. Cannot load symbol (cudnn\w+)",
+        "library-not-on-path",
+        "cuda-library-major-mismatch",
+        "dependency-not-installed",
+        is_consequence=True,
+    ),
+    says(r"invalid value for --gpu-architecture", "cuda-toolkit-too-old", subject="nvrtc"),
+    says(r"libdevice not found at", "cuda-component-missing", subject="libdevice"),
+)

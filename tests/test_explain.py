@@ -1,0 +1,276 @@
+"""`explain` on the full output of real tools that really failed, and on that output as people bring it."""
+
+import json
+import os
+import shlex
+import sys
+import textwrap
+
+import pytest
+from lab import Lab, causes, cli, cli_json, only, run, tool
+
+from loadstone import explain
+
+PY = shlex.quote(sys.executable)
+CDLL = f"{PY} -c 'import ctypes; ctypes.CDLL(\"./top.so\")'"
+SHARED = "cc -shared -fPIC -Wl,--no-as-needed -xc"
+CMAKE = "echo 'cmake_minimum_required(VERSION 3.18)\n{}' > CMakeLists.txt; cmake -B build"
+
+
+def needing(name):
+    return f"{SHARED} /dev/null -Wl,-soname,{name} -o dep; {SHARED} /dev/null -xnone dep -o top.so; {CDLL}"
+
+
+def undefined(source, *flags):
+    return f"echo '#include <string>\n{source}' | c++ -shared -fPIC -xc++ - {' '.join(flags)} -o top.so; {CDLL}"
+
+
+def compiling(compiler, source, *flags, name="a.cpp"):
+    return f"echo '#warning noise\n{source}' > {name}; {compiler} -c {name} {' '.join(flags)}"
+
+
+# A script, the tool that it needs, and the cause that must come first.
+FAILURES = {
+    "gcc error": (compiling("c++", "int f() { return x; }"), "c++", "source-error"),
+    "gcc header": (compiling("c++", '#include "mine.h"'), "c++", "include-not-found"),
+    "gcc Python.h": (compiling("c++", "#include <Python.h>"), "c++", "python-dev-files-missing"),
+    "gcc THC": (compiling("c++", "#include <THC/THCAtomics.cuh>"), "c++", "framework-api-changed"),
+    "gcc submodule": (compiling("c++", "#include <cutlass/cutlass.h>"), "c++", "submodule-missing"),
+    "gcc standard": (
+        compiling("c++", "#include <optional>\nstd::optional<int> x;", "-std=c++14"),
+        "c++",
+        "cxx-standard-too-old",
+    ),
+    "gcc flag": (compiling("c++", "", "-stdlib=nothing", "-fno-such"), "c++", "compiler-flag-unsupported"),
+    "gcc killed": (
+        "printf '#!/bin/sh\\nkill -9 $$' > cc1plus; chmod +x cc1plus; " + compiling("c++", "", "-B."),
+        "c++",
+        "compiler-out-of-memory",
+    ),
+    "gcc no source": ("c++ -c absent.cpp", "c++", "file-not-found"),
+    "clang header": (compiling("clang-19", '#include "mine.h"'), "clang-19", "include-not-found"),
+    "clang member": (
+        compiling("clang-19", "namespace at { struct T {}; } void f(at::T t) { t.gone(); }"),
+        "clang-19",
+        "framework-api-changed",
+    ),
+    "clang flag": (compiling("clang-19", "", "-fno-gnu-unique"), "clang-19", "compiler-flag-unsupported"),
+    "nvcc old arch": (
+        compiling("nvcc", "", "-gencode=arch=compute_35,code=sm_35", name="a.cu"),
+        "nvcc",
+        "gpu-arch-too-old",
+    ),
+    "nvcc new arch": (compiling("nvcc", "", "-arch=compute_200", name="a.cu"), "nvcc", "cuda-toolkit-too-old"),
+    "nvcc flag": (compiling("nvcc", "", "-fPIC", name="a.cu"), "nvcc", "compiler-flag-unsupported"),
+    "nvcc error": (compiling("nvcc", "__global__ void k() { nothing(); }", name="a.cu"), "nvcc", "source-error"),
+    "nvcc part": (compiling("nvcc", "#include <cudnn_absent.h>", name="a.cu"), "nvcc", "cuda-component-missing"),
+    "nvcc host": (
+        compiling("nvcc", "", "-U__GNUC__ -D__GNUC__=99", name="a.cu"),
+        "nvcc",
+        "nvcc-host-compiler-unsupported",
+    ),
+    "ptxas": (
+        compiling("nvcc", '__global__ void k() { asm("cp.async.wait_all;"); }', "-arch=sm_75", name="a.cu"),
+        "nvcc",
+        "gpu-arch-too-old",
+    ),
+    "ld library": ("cc -shared -xc /dev/null -lnowhere", "cc", "link-library-not-found"),
+    "ld symbol": (
+        "echo 'double cos(double); int main(int c) { return cos(c); }' | cc -xc -",
+        "cc",
+        "link-flag-missing",
+    ),
+    "cmake compiler": (
+        "export CXX=no-such-compiler; " + CMAKE.format("project(p CXX)"),
+        "cmake",
+        "cxx-compiler-missing",
+    ),
+    "cmake nvcc": (
+        CMAKE.format("project(p CUDA)") + " -DCMAKE_CUDA_COMPILER=/nowhere/nvcc",
+        "cmake",
+        "cuda-toolkit-not-found",
+    ),
+    "cmake moved": (
+        CMAKE.format("project(p NONE)") + "; mv build moved; cmake -B moved",
+        "cmake",
+        "stale-build-artifacts",
+    ),
+    "cmake submodule": (
+        "mkdir cutlass; " + CMAKE.format("project(p NONE)\nadd_subdirectory(cutlass)"),
+        "cmake",
+        "submodule-missing",
+    ),
+    "pip isolation": (
+        "echo 'import torch' > backend.py; echo '[build-system]\nrequires=[]\nbuild-backend=\"backend\"\nbackend-path=[\".\"]' > pyproject.toml; "
+        f"echo 'def get_requires_for_build_wheel(*a, **k): import torch' > backend.py; {PY} -m pip wheel --no-index .",
+        "cc",
+        "build-isolation-no-torch",
+    ),
+    "rustc link": (
+        "echo '#[link(name=\"torch\")] extern {} fn main() {}' > a.rs; rustc a.rs",
+        "rustc",
+        "link-library-not-found",
+    ),
+    "python ninja": (
+        f"PATH=/nowhere {PY} -c 'import subprocess; subprocess.run([\"ninja\"])'",
+        "cc",
+        "ninja-not-found",
+    ),
+    "python no file": (CDLL, "cc", "file-not-found"),
+    "python cudart": (needing("libcudart.so.7"), "cc", "cuda-library-major-mismatch"),
+    "python libc10": (needing("libc10.so"), "cc", "framework-not-imported-first"),
+    "python old ABI": (
+        undefined("namespace c10 { void f(std::string); } auto g = c10::f;", "-D_GLIBCXX_USE_CXX11_ABI=0"),
+        "c++",
+        "cxx11-abi-mismatch",
+    ),
+    "python release": (undefined("namespace at { void f(int); } auto g = at::f;"), "c++", "framework-version-mismatch"),
+    "python C API": (
+        undefined('extern "C" void _PyGen_Send(); auto g = _PyGen_Send;'),
+        "c++",
+        "python-version-mismatch",
+    ),
+    "python TLS": (
+        undefined("__thread char t[9999]; char *g() { return t; }", "-ftls-model=initial-exec"),
+        "c++",
+        "static-tls-exhausted",
+    ),
+    "python init": (f"{SHARED} /dev/null -o m.so; {PY} -c 'import m'", "cc", "module-init-missing"),
+    "python 32-bit": (f"{SHARED} /dev/null -m32 -nostdlib -o top.so; {CDLL}", "cc", "wrong-architecture"),
+}
+HARMLESS = {
+    "python": (f"{PY} -c 'import not_installed'", "cc"),
+    "key error": (f"{PY} -c '{{}}[\"error: x\"]'", "cc"),
+    "rust": ("echo 'fn main() { x }' > a.rs; rustc a.rs", "rustc"),
+    "cmake probes": (
+        CMAKE.format("project(p C)\nfind_package(Threads)\ninclude(CheckIncludeFile)\ncheck_include_file(absent.h X)")
+        + "; cat build/CMakeFiles/CMake*.log; false",
+        "cmake",
+    ),
+    "warnings": (compiling("c++", "int f() { int error; }", "-Wall") + "; false", "c++"),
+}
+
+
+def each_line(change):
+    return lambda text: "\n".join(map(change, text.split("\n")))
+
+
+AS_BROUGHT = {
+    "PowerShell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 without a mark": lambda text: text.encode("utf-16-le"),
+    "GBK": lambda text: ("系统找不到指定的文件。\n" + text).encode("gbk", "replace"),
+    "CP1251": lambda text: ("Не удается найти указанный файл\n" + text).encode("cp1251", "replace"),
+    "colour": each_line(lambda line: "\x1b[01;31m" + line.replace("error", "\x1b[1merror\x1b[m\x1b[K") + "\x1b[0m"),
+    "progress": lambda text: "".join(f"\r{n}%|█████     | {n}/100" for n in range(100)) + "\n" + text,
+    "CI": each_line(lambda line: "2026-01-02T03:04:05.1234567Z " + line),
+    "ranks": each_line(lambda line: f"[rank0]: {line}\n[rank1]: {line}"),
+    "pip": each_line(lambda line: "      " + line),
+    "Markdown": lambda text: each_line(lambda line: "> " + line)(f"It fails:\n```\n{text}\n```"),
+    "terminal": each_line(lambda line: "\n".join(line[at : at + 80] for at in range(0, len(line), 80))),
+    "mail": each_line(lambda line: textwrap.fill(line, 72, break_long_words=False, break_on_hyphens=False)),
+    "one line": lambda text: text.replace("\n", " "),
+    "JSON": lambda text: json.dumps({"output": text}),
+    "other jobs": each_line(lambda line: line + "\n[7/9] c++ -O2 -c other.cpp -o other.o"),
+    "far down": lambda text: (
+        "step 1 of the training went well, loss 0.25\n" * 23_830 + text + "\n" + "cleaning up\n" * 999
+    ),
+}
+
+
+def output_of(lab, script, needs):
+    tool(needs)
+    done = run("bash", "-c", f"exec 2>&1; {script}", cwd=lab.folder, check=False, env={"LC_ALL": "C.UTF-8"})
+    assert done.returncode, done.stdout
+    return done.stdout
+
+
+def said(log):
+    return [(finding.cause, finding.confidence) for finding in explain(log, log_only=True).findings]
+
+
+@pytest.mark.parametrize("name", FAILURES)
+def test_a_real_failure_in_each_form_that_people_bring(lab, name):
+    script, needs, cause = FAILURES[name]
+    log = output_of(lab, script, needs)
+    clean = said(log)
+    assert [found for found, _ in clean[:1]] == [cause], log
+    assert len(clean) == 1 or (len(clean) <= 3 and {confidence for _, confidence in clean} == {"possible"})
+    assert [form for form, change in AS_BROUGHT.items() if said(change(log)) != clean] == [], log
+
+
+@pytest.mark.parametrize("name", HARMLESS)
+def test_what_has_no_native_cause_gets_no_finding(lab, name):
+    report = explain(output_of(lab, *HARMLESS[name]))
+    assert (report.verdict, report.findings) == ("unknown", ())
+
+
+@pytest.mark.parametrize(
+    ("log", "cause"),
+    [
+        (
+            "ImportError: DLL load failed while importing _C: 找不到指定的程序。".encode("gbk"),
+            "framework-version-mismatch",
+        ),
+        (
+            "ImportError: DLL load failed while importing m: Не найдена указанная процедура.".encode("cp866"),
+            "framework-version-mismatch",
+        ),
+        ("OSError: [WinError 193] %1 не является приложением Win32. x.dll".encode("cp1251"), "wrong-architecture"),
+        (
+            b"System.DllNotFoundException: Unable to load DLL 'op' or one of its dependencies: x (0x8007007E)",
+            "library-not-on-path",
+        ),
+    ],
+)
+def test_localised_windows_messages(log, cause):
+    assert said(log)[0] == (cause, "possible")
+
+
+def test_a_warning_counts_only_where_nothing_else_failed():
+    warning = "x.py:1: UserWarning: Failed to load: libjpeg.so.9: cannot open shared object file\n"
+    assert said(warning)[0][0] == "dependency-not-installed"
+    assert said(warning + "Traceback (most recent call last):\nKeyError: 'a'") == []
+
+
+def test_files_on_this_machine_make_it_certain_and_are_not_run(lab):
+    dep = lab.library("pkg/v/libdep.so.1", f'__attribute__((constructor)) void c(){{creat("{lab / "ran"}", 0600);}}')
+    lab.extension("pkg/_m", needs=[dep])
+    lab.write("pkg/__init__.py", "from . import _m")
+    log = lab.write("log", output_of(lab, f"{PY} -c 'import pkg'", "cc"))
+    assert only(explain(log.read_text()), "library-not-on-path").confidence == "certain"
+    assert {finding["confidence"] for finding in cli_json("explain", log, "--log-only")["findings"]} == {"possible"}
+    assert not (lab / "ran").exists()
+
+
+def test_a_path_from_a_log_is_quoted_and_a_pipe_is_not_opened(lab):
+    os.mkfifo(lab / "pipe.so")
+    assert said(f"{lab / 'pipe.so'}: undefined symbol: f") == [
+        (f.cause, f.confidence) for f in explain(f"{lab / 'pipe.so'}: undefined symbol: f").findings
+    ]
+    command = explain("OSError: /x/$(reboot);a.so: undefined symbol: f").findings[0].fixes[0].command
+    assert shlex.split(command) == ["loadstone", "why", "/x/$(reboot);a.so"]
+    assert "'" in command
+
+
+@pytest.mark.parametrize(
+    "line", ["export KMP_DUPLICATE_LIB_OK=TRUE", "sudo ln -s /a/libcudart.so.12 /a/libcudart.so.11.0"]
+)
+def test_harmful_advice_gets_a_warning(line):
+    assert len(causes(explain(f"$ {line}\n"), "warning")) == 1
+
+
+def test_standard_input_and_what_is_refused(tmp_path):
+    lab = Lab(tmp_path)
+    assert cli("explain", input="nvcc fatal   : Unknown option '-x'").returncode == 1
+    assert cli("explain", input="").returncode == 3
+    with open(lab / "huge", "wb") as file:
+        file.truncate(300 << 20)
+    for path, words in (
+        (lab.library("x.so"), "binary"),
+        (lab.write("noise", os.urandom(9000)), "binary"),
+        (lab / "huge", "limit"),
+        (lab.folder, "cannot read"),
+        ("/dev/zero", "binary"),
+    ):
+        done = cli("explain", path)
+        assert (done.returncode, words in done.stderr) == (2, True)
