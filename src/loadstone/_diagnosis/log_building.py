@@ -20,7 +20,8 @@ _HEADERS: tuple[tuple[str, list[str]], ...] = (
         ["include-not-found"],
     ),
     (r"c10/cuda/impl/cuda_cmake_macros\.h", ["cpu-only-framework"]),
-    (r"(TH[A-Z]*|ATen|c10|torch|caffe2|tensorflow|tsl|xla)/.*|TH\w*\.h|third_party/(gpus|eigen3)/.*", [_API]),
+    (r"(TH[A-Z]*|caffe2)/.*|TH\w*\.h|third_party/(gpus|eigen3)/.*", [_API]),
+    (r"(ATen|c10|torch|tensorflow|tsl|xla)/.*", [_API, "include-not-found"]),
     (r"cuda(_runtime(_api)?)?\.h", [_TOOLKIT, _PART, "include-not-found"]),
     (
         r"(cutlass|cute|glm|ck|ck_tile|third[_-]?party|3rdparty|extern(al)?|deps|submodules|pcg32|tiny-cuda-nn|flashinfer)/.*",
@@ -118,6 +119,8 @@ def compile_error(symptom: CompileError, facts: Facts) -> Reading:
     )
     by_nvcc = re.search(r"\.cuh?\b|nvcc", symptom.notes + file) is not None
     first = re.split(r"\S+[:(]\d+[:),]", message)[0]  # up to the next diagnostic
+    if re.search(r"/include/c\+\+/[34]\.", file):
+        return Reading([_COMPILER], subject, ["that is the standard library of gcc 4 or older"])
     causes = next((causes for pattern, causes in _MESSAGES if re.search(pattern, first)), None)
     if causes is not None:
         return Reading(causes, subject)

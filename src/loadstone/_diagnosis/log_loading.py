@@ -38,7 +38,7 @@ def base_name(path: str) -> str:
 
 
 def missing_file(symptom: MissingFile, facts: Facts) -> Reading:
-    name, in_program = base_name(symptom.name), symptom.at_start
+    name, in_program = base_name(symptom.name), symptom.outside_python
     is_path = name != symptom.name and not symptom.name.startswith("@")
     causes: Sequence[str]
     if is_path and not symptom.user and not in_program:
@@ -126,6 +126,8 @@ def _of_framework(symptom: MissingSymbol, text: str, facts: Facts) -> Sequence[s
         return ["cxx11-abi-mismatch", _UNLINKED if symptom.linking else _RELEASE]
     if symptom.linking:
         return [_UNLINKED, _RELEASE]
+    if re.search(r"(String|::str|[Nn]ame)\(", text):  # in the old ABI, nothing marks a function that returns a string
+        return [_RELEASE, "cxx11-abi-mismatch"]
     return (
         [_UNIMPORTED, _RELEASE, _UNLINKED]
         if "linked-without-torch" in facts and "tensorflow" not in text
@@ -167,7 +169,7 @@ def missing_symbol(symptom: MissingSymbol, facts: Facts) -> Reading:
     symptom = symptom._replace(name=_whole(symptom.name))
     text = demangle(symptom.name)
     # A name that the log has cut short cannot be demangled, but still starts with its namespace.
-    namespace = re.match(r"_Z(?:T[IVS])?NK?\d+(c10|at|torch|caffe2|tensorflow|tsl)\d", symptom.name)
+    namespace = re.match(r"_Z(?:T[IVS])?NK?\d+(c10|at|torch|caffe2|tensorflow|tsl|tflite)\d", symptom.name)
     is_frameworks = (
         kind_of_entity(qualified_name(symptom.name)) or namespace or re.match(r"pybind11::.*\b(at|c10)::", text)
     )

@@ -71,5 +71,6 @@ def cleaned(text: str) -> str:
     text = _unwrapped(_replaced(text, _SAME))
     text = _replaced(_unescaped(text), _SAME) if "\\" in text else text
     text = _replaced(text, _ENTITIES) if "&" in text else text
+    text = re.sub(r"\n\n\n+", "\n\n", text)
     bare = _PREFIX.sub("\n", "\n" + text)[1:]
     return _unwrapped(bare) if len(bare) < len(text) else text

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from loadstone._logs.symptoms import (
+    Circumstance,
     CompileError,
     Hit,
     MissingHeader,
@@ -34,7 +35,7 @@ def _file_before(hit: Hit) -> str:
 def _compile_error(hit: Hit) -> Symptom | None:
     """gcc's and clang's file:1:2, and nvcc's and MSVC's file(1)."""
     has_place = _PLACE.search(hit.before[-200:]) is not None
-    message = " ".join(hit.after[:300].partition("\n")[0].split())
+    message = " ".join(hit.after[:300].partition("\n\n")[0].split()[:20])
     if (
         not has_place
         and not re.search(r"\[-(W|f)[\w=+-]+\]|\b(at|c10|torch|std|tensorflow)::", message)
@@ -73,6 +74,15 @@ def _flag(hit: Hit) -> Symptom:
         if too_old
         else ("compiler-flag-unsupported",),
         hit[1],
+    )
+
+
+def _link_line(hit: Hit) -> Symptom | None:
+    is_whole = re.search(r"-o\s+[^:]{1,300}?\.so\b", hit.after) is not None
+    return (
+        Circumstance("linked-without-torch")
+        if is_whole and not re.search("-l(torch|c10)", hit.after) and "-l" in hit.after
+        else None
     )
 
 
@@ -164,7 +174,7 @@ PARSERS = (
     says(r"CUDA compiler and CUDA toolkit headers are incompatible", "cuda-toolkit-mismatch", subject="nvcc"),
     # Linkers
     Parser(r"cannot find (-l[\w:.+-]{0,200}\w|[\w./+-]{1,400}\.(?:o|so|a)\b)", lambda h: MissingLinkInput(h[1])),
-    Parser(r"library not found for (-l[\w.+-]{1,200})", lambda h: MissingLinkInput(h[1])),
+    Parser(r"library not found for (-l[\w:.+-]{1,200})", lambda h: MissingLinkInput(h[1])),
     Parser(r"unable to find library (-l[\w:.+-]{1,200})", lambda h: MissingLinkInput(h[1])),
     Parser(r"ld: library '([\w.+-]{1,200})' not found", lambda h: MissingLinkInput("-l" + h[1])),
     Parser(r"error: could not open '([^']{1,400}\.(?:lib|obj))'", lambda h: MissingLinkInput(h[1])),
@@ -371,10 +381,7 @@ PARSERS = (
     notes(r"MAX_JOBS=N\) (\d\.\d+\.\d)", "ninja-version"),
     notes(r"'ninja', '(--version|--v|-V)'", "ninja-edited"),
     notes(r"load_(?:op_)?library", "loaded-as-library"),
-    notes(
-        r"-shared ((?:(?!-ltorch|-lc10)[\s\S]){0,2000}?-o [^:]{1,400}?\.so)(?![\s\S]{0,2000}-l(?:torch|c10))",
-        "linked-without-torch",
-    ),
+    Parser(r"-shared\s", _link_line),
     notes(r"File \"([^\"<]{1,400}\.py)\"", "frame"),
     notes(r"torch-?(?:==)?(\d\.\d+\.\d+\+cpu)", "cpu-torch"),
     notes(r"Ignore above cudart dlerror", "no-gpu-wanted"),

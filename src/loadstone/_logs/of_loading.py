@@ -24,9 +24,12 @@ _WINDOWS_PATH = rf"([A-Za-z]:[\\/][^\"'<>|*?:]{{1,400}}?\.{_NATIVE}\b|[\w.+-]{{1
 
 def _glibc_missing(hit: Hit) -> Symptom:
     started = re.search(r"(\S+):\s*error\s*while\s*loading\s*shared\s*libraries", hit.before[-400:])
+    is_hosted = re.search("DllNotFoundException|UnsatisfiedLinkError|DlOpen", hit.before) is not None
     # Java puts the library that it was asked for first.
     user = re.search(r"(/\S+\.so[.\d]*):\s*\S+\s*\Z", hit.before[-400:])
-    return MissingFile(hit.word_before(), started[1] if started else user[1] if user else "", started is not None)
+    return MissingFile(
+        hit.word_before(), started[1] if started else user[1] if user else "", started is not None or is_hosted
+    )
 
 
 def _glibc_symbol(hit: Hit) -> Symptom:
@@ -142,7 +145,7 @@ PARSERS = (
     Parser(r"Could not (?:locate|load library) ([\w.+-]+\.dll)", lambda h: MissingFile(h[1])),
     Parser(r"Could not load dynamic library '([\w.+-]+\.dll)", lambda h: MissingFile(h[1])),
     Parser(r"Library ([\w.+-]+\.(?:dll|so[.\d]*)) is not found or cannot be loaded", lambda h: MissingFile(h[1])),
-    Parser(r"proceed because ([\w.+-]+) was not found", lambda h: MissingFile(h[1], at_start=True)),
+    Parser(r"proceed because ([\w.+-]+) was not found", lambda h: MissingFile(h[1], outside_python=True)),
     Parser(r"entry point (\S{1,2000}) could not be located", lambda h: MissingSymbol(h[1], h.near(_WINDOWS_PATH))),
     Parser(
         r"Unable to load (?:DLL|shared library) '([^']{1,300})'",
@@ -150,8 +153,10 @@ PARSERS = (
     ),
     Parser(r"Unable to load any of \{([^,}]{1,100})", lambda h: MissingFile(h[1])),
     Parser(r"failed to open ((?:lib)?nvrtc-builtins[\w.]*\w)", lambda h: MissingFile(h[1])),
-    Parser(r"UnsatisfiedLinkError: no ([\w.+-]+?) in java\.library\.path", lambda h: MissingFile(h[1], at_start=True)),
-    Parser(r"contain a reference to (libtorch[\w.-]*)", lambda h: MissingFile(h[1], at_start=True)),
+    Parser(
+        r"UnsatisfiedLinkError: no ([\w.+-]+?) in java\.library\.path", lambda h: MissingFile(h[1], outside_python=True)
+    ),
+    Parser(r"contain a reference to (libtorch[\w.-]*)", lambda h: MissingFile(h[1], outside_python=True)),
     *(
         Parser(code, lambda h: MissingDependency(""))
         for code in (r"0x[cC]0000135", "STATUS_DLL_NOT_FOUND", "-1073741515", "3221225781")

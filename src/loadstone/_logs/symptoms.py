@@ -13,7 +13,7 @@ class MissingFile(NamedTuple):
 
     name: str
     user: str = ""
-    at_start: bool = False
+    outside_python: bool = False
 
 
 class MissingDependency(NamedTuple):
