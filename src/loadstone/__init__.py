@@ -47,6 +47,8 @@ def diagnose(
     search: PathLike | Iterable[PathLike] = (),
     confirm: bool = False,
     timeout: float | None = None,
+    cuda: bool = False,
+    gpu: str | None = None,
 ) -> Report:
     """Will `target` load, and if not, why? The keywords are the options of `loadstone why`.
 
@@ -65,6 +67,8 @@ def diagnose(
         load_flags=options.flag_words(load_flags),
         search=options.folders(search),
         confirm=confirm,
+        cuda=cuda,
+        gpu=options.gpu_number(gpu),
         seconds=options.time_limit(timeout),
     )
     return why(target, sys.executable if python is None else options.as_text(python, "the interpreter"), chosen)

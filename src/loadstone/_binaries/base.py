@@ -121,6 +121,10 @@ class Binary(ABC):
     def constant_spans(self) -> list[tuple[int, int]]:
         """Where string constants may lie, as (offset, size)."""
 
+    @abstractmethod
+    def sections(self, names: Collection[bytes]) -> list[tuple[int, int]]:
+        """Where the sections of these names lie, as (offset, size). A file need not say."""
+
     def mentions(self, texts: Collection[bytes]) -> set[bytes]:
         """Those of `texts` that occur among the constants."""
         found: set[bytes] = set()

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import struct
+from collections.abc import Collection
 from functools import cached_property
 from itertools import islice
 
@@ -99,3 +101,18 @@ class Elf(Binary):
         # Where code has segments of its own, constants follow it in one that is not executable.
         apart = bool(loads) and not loads[-1].flags & elf_image.PF_X and not loads[0].flags & elf_image.PF_X
         return [(s.offset, s.file_size) for s in loads if not (apart and s.flags & elf_image.PF_X)]
+
+    def sections(self, names: Collection[bytes]) -> list[tuple[int, int]]:
+        file, wide = self.file, self.image.wide
+        start, size, count, index = file.unpack("40xQ10xHHH" if wide else "32xI10xHHH", 0, "header")
+        if size != (64 if wide else 40) or not index < count or start + size * count > file.size:
+            return []
+        rows = list(
+            struct.iter_unpack(
+                file.order + ("I20xQQ24x" if wide else "I12xII16x"), file.read(start, size * count, "table")
+            )
+        )
+        table = file.data[rows[index][1] : rows[index][1] + min(rows[index][2], 1 << 20)]
+        return [
+            (offset, length) for name, offset, length in rows if table[name : name + 64].partition(b"\0")[0] in names
+        ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -151,6 +151,9 @@ class Pe(Binary):
 
     def imported_symbols(self) -> list[tuple[str, str | None]]:
         return [(name, None) for names in self.imports.values() for name in names]
+
+    def sections(self, names: Collection[bytes]) -> list[tuple[int, int]]:
+        return [(s.offset, s.file_size) for s in self._sections if s.name.rstrip(b"\0") in names]
 
     def constant_spans(self) -> list[tuple[int, int]]:
         data = [s for s in self._sections if s.flags & _INITIALIZED_DATA and not s.flags & _WRITABLE]

@@ -58,8 +58,9 @@ def _link_flags(toolchain: Toolchain, request: Request) -> list[str]:
         folders += [f"{folder}/stubs" for folder in toolkit.library_folders if os.path.isdir(f"{folder}/stubs")]
         folders += [os.path.join(host.environ["CUDNN_HOME"], "lib64")] if host.environ.get("CUDNN_HOME") else []
         names += [*kit.cuda_libraries, *(["cudart"] if kit.shares_cudart else ["cudart_static", "dl", "rt", "pthread"])]
-    libraries = [f"-l{name}" for name in names]
-    if request.kind == "program" and kit.cuda and toolkit is not None:
+    keeps_backend = request.kind == "program" and kit.shares_cudart and kit.cuda
+    libraries = [f"-l{name}" for name in dict.fromkeys([*names, *(kit.cuda_libraries if keeps_backend else ())])]
+    if keeps_backend:
         # Nothing calls libtorch_cuda, which only registers itself, so --as-needed would drop it.
         libraries = ["-Wl,--push-state,--no-as-needed", *libraries, "-Wl,--pop-state"]
     words = [*request.ldflags, *(f"-L{folder}" for folder in folders), *libraries]

@@ -159,5 +159,6 @@ def flags(toolchain: Toolchain, request: Request, defines: Sequence[str], folder
         *(f"/LIBPATH:{place}" for place in places),
         *(f"{n}.lib" for n in names),
     ]
-    link += [KEEP_CUDA] if toolkit is not None else []
+    link += ["torch_cuda.lib"] if request.kind == "program" and kit.cuda and toolkit is None else []
+    link += [KEEP_CUDA] if "torch_cuda.lib" in link else []
     return Flags(("/nologo", *common, *_COMMON, *standard, *own), tuple(nvcc), tuple(link), ())

@@ -31,7 +31,9 @@ def verify(
         return
     finally:
         host.binaries.release()
-    errors = [_renamed(diagnosis, path) for diagnosis in found if diagnosis.severity == "error"]
+    errors = [
+        _renamed(diagnosis, path) for diagnosis in found if diagnosis.severity == "error" and diagnosis.stops_load
+    ]
     # Windows has no rpath, so there the load plan finds such a library.
     errors = [e for e in errors if not (host.is_windows and e.cause == "library-not-on-path" and e.remedies[0].trusted)]
     fatal = [error for error in errors if not (ahead and error.cause in _MAY_BE_MENDED_LATER)]

@@ -29,6 +29,8 @@ def _add_why(parser: argparse.ArgumentParser) -> None:
     add("--host", metavar="PROGRAM", help="this program loads the library, not Python")
     add("--load-flags", metavar="F", action="append", help="the load call's flags: global, lazy, or a Windows winmode")
     add("--search", metavar="DIR", action="append", default=[], help="one more place to look for what is missing")
+    add("--cuda", action="store_true", help="CUDA is wanted, so its absence is an error")
+    add("--gpu", metavar="sm_NN", help="judge the GPU code for this card, not for the machine's")
     add("--confirm", action="store_true", help="also load it for real in a child process, and try the fixes")
     add("--timeout", metavar="SECONDS", type=float, help="how long a real load may take (default: 60)")
     add("--tree", action="store_true", help="show every library and the rule that found it")
@@ -91,14 +93,27 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--report", metavar="FILE", help="also write the report there, as JSON")
     add("--python", dest="named_python", metavar="PATH", help="the interpreter to examine (default: the command's)")
+    add("--sanitize", action="store_true", help="after an illegal memory access, rerun under compute-sanitizer")
     add("words", metavar="-- COMMAND", nargs=argparse.REMAINDER, help="the command and its arguments")
     parser.set_defaults(python=None)
+
+
+def _add_bundle(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("target", metavar="TARGET", help="the path of a program, library or extension")
+    add("-o", "--output", metavar="DIR", required=True, help="the folder to copy into")
+    add("--search", metavar="DIR", action="append", default=[], help="one more place to look for what is missing")
+    add("--host", metavar="PROGRAM", help="this program loads the library, not Python")
+    add("--bare", action="store_true", help="assume nothing loaded before, even for a file of an installed package")
+    _add_python(parser)
+    _add_format(parser)
 
 
 _COMMANDS = (
     ("why", "say whether a library, module or program will load, and if not, why", _add_why),
     ("explain", "find the root cause in a build log or traceback", _add_explain),
     ("run", "run a command unchanged, and explain it if it fails", _add_run),
+    ("bundle", "copy a binary with all that it needs, libraries opened at run time too", _add_bundle),
     ("build", "build an extension ahead of time", _add_build),
     ("flags", "print compile and link flags for another build system", _add_flags),
     ("cache", "show the build cache, or prune what is not in use", _add_cache),

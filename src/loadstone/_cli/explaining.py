@@ -55,10 +55,13 @@ def run(options: Namespace) -> int:
 
 
 def _report(command: list[str], ran: Ran, options: Namespace) -> None:
-    from loadstone._commands.run import explain_run, interpreter_of
+    from loadstone._commands.run import explain_run, interpreter_of, sanitized
 
     python = options.named_python or interpreter_of(command) or options.python or active_python()
     report = explain_run(command, ran, python)
+    if options.sanitize and any(finding.cause == "kernel-fault" for finding in report.findings):
+        output.write_lines([("quiet", "loadstone: running it again under compute-sanitizer")], sys.stderr)
+        report = sanitized(command, report, python)
     if report.findings:
         output.write_lines([("plain", ""), *report_lines(report)], sys.stderr)
     if options.report:

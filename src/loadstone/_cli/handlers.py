@@ -24,7 +24,7 @@ def why(options: Namespace) -> int:
     from loadstone._host.interpreter import active_python
     from loadstone._render.libraries import plan_lines, tree_lines
 
-    keywords = ("after", "bare", "host", "load_flags", "search", "confirm", "timeout")
+    keywords = ("after", "bare", "host", "load_flags", "search", "confirm", "timeout", "cuda", "gpu")
     python = active_python() if options.python is None else options.python
     report = diagnose(options.target, python=python, **{name: getattr(options, name) for name in keywords})
     if options.format == "json":
@@ -34,6 +34,26 @@ def why(options: Namespace) -> int:
         output.write_lines(plan_lines(report))
     else:
         output.write_lines([*(tree_lines(report) if options.tree else ()), *report_lines(report)])
+    return _STATUSES[report.verdict]
+
+
+def bundle(options: Namespace) -> int:
+    import dataclasses
+
+    from loadstone._commands import options as edge
+    from loadstone._commands.bundle import bundle as make_bundle
+    from loadstone._host.host import Host
+    from loadstone._host.interpreter import active_python, examine
+
+    def tell(line: str) -> None:
+        output.write_lines([("quiet", line)], sys.stderr)
+
+    chosen = edge.Options(bare=options.bare, host=edge.host_program(options.host), search=edge.folders(options.search))
+    host = Host(examine(options.python or active_python()))
+    report, files = make_bundle(host, edge.as_text(options.target, "the target"), options.output, chosen, tell)
+    if options.format != "json":
+        return show(report, options)
+    output.write_json({**dataclasses.asdict(report), "files": files})
     return _STATUSES[report.verdict]
 
 

@@ -77,6 +77,7 @@ def spelled_for(tool: str, parts: dict[str, list[str]]) -> list[str]:
     if tool == "cargo":
         libs = parts.get("libs", [])
         lines = [f"cargo:rustc-link-search=native={folder}" for folder in values_of("-L", libs)]
+        lines += [f"cargo:rustc-link-search=native={word[9:]}" for word in libs if word.startswith("/LIBPATH:")]
         return lines + [f"cargo:rustc-link-arg={word}" for word in libs if not word.startswith("-L")]
     return [shell.command(*(word for words in parts.values() for word in words))]
 

@@ -28,6 +28,8 @@ class Options(NamedTuple):
     search: tuple[str, ...] = ()
     confirm: bool = False
     seconds: float = DEFAULT_SECONDS
+    cuda: bool = False
+    gpu: int | None = None
 
 
 def is_path(target: str) -> bool:
@@ -101,6 +103,15 @@ def flag_words(flags: str | Iterable[str] | None) -> frozenset[str]:
 def winmode(words: frozenset[str]) -> int | None:
     numbers = [int(match[1], 0) for word in words if (match := _WINMODE.match(word))]
     return functools.reduce(operator.or_, numbers) if numbers else None
+
+
+def gpu_number(gpu: str | None) -> int | None:
+    from loadstone._binaries.fatbin import parse_gpu
+
+    number = None if gpu is None else parse_gpu(as_text(gpu, "the GPU"))
+    if gpu is not None and number is None:
+        raise wrong_call(f"{gpu} names no GPU; write its compute capability as sm_90")
+    return number
 
 
 def time_limit(seconds: float | None) -> float:

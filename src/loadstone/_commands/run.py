@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import io
+import os
+import re
 import shutil
 import signal
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,10 +16,13 @@ from loadstone._commands.options import Options
 from loadstone._commands.why_path import why_path
 from loadstone._host.host import Host
 from loadstone._host.interpreter import examine
+from loadstone._host.toolkits import toolkits
 from loadstone._logs.reading import decoded
 from loadstone._report.errors import UsageError
 from loadstone._report.model import Report
 from loadstone._system import shell
+from loadstone._system.child import run
+from loadstone._system.files import read_text
 from loadstone._system.passthrough import Ran
 
 _LOADERS_STATUSES = (127, 0xC0000135, 0xC0000139, 0xC000007B)
@@ -45,3 +51,38 @@ def explain_run(command: Sequence[str], ran: Ran, python: str) -> Report:
     except UsageError:  # its output is binary
         pieces = [ran.output[-(1 << 20) :].decode("ascii", "replace")]
     return explain([*pieces[:-1], "".join(pieces[-1:]) + f"\n{ending}\n"], target, python)
+
+
+def sanitized(command: Sequence[str], report: Report, python: str) -> Report:
+    """The report of a second run under compute-sanitizer, where that finds the kernel."""
+    host = Host(examine(python))
+    folders = [*(os.path.dirname(toolkit.nvcc) for toolkit in toolkits(host)), os.environ.get("PATH", "")]
+    tool = shutil.which("compute-sanitizer", path=os.pathsep.join(folders))
+    if tool is None:
+        return replace(report, assumptions=(*report.assumptions, "not run again: compute-sanitizer is not installed"))
+    with tempfile.TemporaryDirectory(prefix="loadstone-") as folder:
+        log = os.path.join(folder, "log")
+        # torch's allocator hands out parts of large blocks, within which the sanitizer sees no overrun.
+        env = {**os.environ, "PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+        words = [
+            tool,
+            "--print-limit",
+            "1",
+            "--target-processes",
+            "all",
+            "--report-api-errors",
+            "no",
+            "--log-file",
+            log,
+        ]
+        finished = run([*words, *command], 86400, env)
+        text = read_text(log) + finished.output
+    found = explain([text[: 1 << 20]], report.target, None)
+    first = found.findings[0] if found.findings else None
+    if first is None or first.cause != "kernel-fault" or first.subject == "a kernel":
+        said = text.strip().partition("\n")[2][:200]
+        return replace(report, assumptions=(*report.assumptions, f"compute-sanitizer named no kernel: {said}"))
+    lines = [line.lstrip("= ") for line in text.splitlines() if line.startswith("=====")][1:6]
+    lines += [] if re.search(r":\d+\Z", first.subject) else ["build it with -lineinfo to get the line"]
+    finding = replace(first, confidence="certain", evidence=tuple(lines))
+    return replace(found, findings=(finding,), assumptions=("run again under compute-sanitizer",))

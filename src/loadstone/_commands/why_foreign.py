@@ -32,7 +32,7 @@ def why_foreign(host: Host, target: str, binary: Binary, options: Options) -> Re
     process = unseen_process(binary, options.search, host.binaries)
     calls = [Call(Request(path, winmode=0))]
     scenario = Scenario(host, "library", path, calls=calls, assumed=before, unseen=process, search=options.search)
-    outcome = scenario.run(before)
+    outcome = scenario.asking_about(options.cuda, options.gpu).run(before)
     assumptions = [
         "a Windows file, judged against its own folder and all DLLs under the --search folders, and not run",
         "assumed to be there: Windows' own DLLs, the Visual C++ runtime, Python's DLL and the GPU driver",

@@ -47,7 +47,7 @@ def why_name(host: Host, name: str, options: Options) -> Report:
         failures = [load for load in _failures(host, again, name) if _is_own(host, load, again, name)]
         return again.ending if not again.succeeded else failures[0].error if failures else None
 
-    first = judged = judge_import(host, name, attempt(tuple(assumed)), options.search)
+    first = judged = judge_import(host, name, attempt(tuple(assumed)), options)
     diagnoses, plan = [*first.diagnoses], None
     # An import stops at its first fault, so the next shows only once that is mended.
     for _ in range(_MOST_ROUNDS):
@@ -60,7 +60,7 @@ def why_name(host: Host, name: str, options: Options) -> Report:
         earlier, plan = plan, Plan(tuple(dict.fromkeys([*steps, *assumed])), judged.plan.trusted)
         if plan == earlier or not plan.trusted or trial(plan.steps, {}) is None:
             break
-        judged = judge_import(host, name, attempt(plan.steps), options.search)
+        judged = judge_import(host, name, attempt(plan.steps), options)
         diagnoses += [diagnosis for diagnosis in judged.diagnoses if diagnosis.cause != "init-failed"]
     diagnoses, plan = proof.tried(proof.predicted(rules.ranked(diagnoses), plan), plan, assumed, trial)
     assumptions = ["imported for real in a child process", *first.notes]
@@ -69,10 +69,10 @@ def why_name(host: Host, name: str, options: Options) -> Report:
     return make_report(host, name, diagnoses, assumptions=assumptions, traces=first.traces, plan=shown)
 
 
-def judge_import(host: Host, name: str, seen: Observation, search: Sequence[str]) -> Judged:
+def judge_import(host: Host, name: str, seen: Observation, options: Options) -> Judged:
     failures = [load for load in _failures(host, seen, name) if _matters(host, load, seen, name)][:_MOST_FAILURES]
     try:
-        judged = _replayed(host, name, seen, failures, search)
+        judged = _replayed(host, name, seen, failures, options)
     except UnmodelledError as error:
         found = [_weighed(host, observed.failed_load(host, load, seen), load, seen, name) for load in failures]
         judged = Judged(found, notes=[f"only what the import showed is reported: {error}"])
@@ -174,7 +174,7 @@ def _weighed(host: Host, diagnosis: Diagnosis, load: Load, seen: Observation, na
     return diagnosis._replace(severity="warning") if optional and diagnosis.severity == "error" else diagnosis
 
 
-def _replayed(host: Host, name: str, seen: Observation, failures: Sequence[Load], search: Sequence[str]) -> Judged:
+def _replayed(host: Host, name: str, seen: Observation, failures: Sequence[Load], options: Options) -> Judged:
     dying = [load for load in seen.loads if not load.finished and load.kind != "init"][-1:]
 
     def scenario(examined: Sequence[Load], until: Load | None = None) -> Scenario:
@@ -186,9 +186,9 @@ def _replayed(host: Host, name: str, seen: Observation, failures: Sequence[Load]
         ]
         ran = {os.path.basename(os.path.dirname(load.path)) for load in loads if load.module in ("torch._C",)}
         imported = frozenset(seen.frameworks) if until is None else frozenset(ran | (set(seen.frameworks) - {"torch"}))
-        return Scenario(host, "name", None, calls=calls, imported=imported, search=search)
+        return Scenario(host, "name", None, calls=calls, imported=imported, search=options.search)
 
-    whole = scenario([*failures, *dying])
+    whole = scenario([*failures, *dying]).asking_about(options.cuda, options.gpu)
     outcome = whole.run(())
     found: list[Diagnosis] = []
     for load in [*failures, *dying]:

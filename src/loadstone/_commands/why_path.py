@@ -96,9 +96,11 @@ def _judge(host: Host, target: str, path: str, kind: Kind, options: Options) -> 
 
         scenario, outcome = as_its_package_loads_it(scenario, outcome, context)
     _refuse_past_limits(outcome)
+    scenario.asking_about(options.cuda, options.gpu)
     diagnoses = rules.diagnose(scenario, outcome)
     assumptions = [*setting.assumptions_of(scenario, context), *_unsearched(scenario)]
     assumptions += map(str, filter(None, [read_stamp(host.binaries.open(path))]))
+    assumptions += [f"judged for an sm_{options.gpu} GPU, with any driver"] if options.gpu else []
     unsure = False
     if context.folder is not None and outcome.failed:
         from loadstone._commands.in_package import allow_for_own_loading

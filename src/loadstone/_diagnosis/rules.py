@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from loadstone._binaries.base import BinaryError
-from loadstone._diagnosis import hazards, modules
+from loadstone._diagnosis import gpu, hazards, later, modules
 from loadstone._diagnosis.case import Case, Diagnosis
 from loadstone._diagnosis.scenario import Outcome, Scenario
 
@@ -38,6 +38,7 @@ def about_contents(case: Case) -> list[Diagnosis]:
         if case.scenario.kind == "extension" and case.scenario.in_python and (root := traces[0].root.module):
             found += modules.as_extension(case, root)
         found += hazards.torch_not_imported(case, own)
+        found += [*later.not_found_later(case), *gpu.backend(case)]
         if case.process.is_windows:
             from loadstone._diagnosis import windows
 
@@ -47,7 +48,7 @@ def about_contents(case: Case) -> list[Diagnosis]:
     return [*found, *hazards.late_sanitizer(case, own), *hazards.two_openmp_runtimes(case, own)]
 
 
-def diagnose(scenario: Scenario, outcome: Outcome) -> list[Diagnosis]:
+def with_all_found(scenario: Scenario, outcome: Outcome) -> tuple[list[Diagnosis], Outcome]:
     """A missing library hides the faults behind it, so the load runs again as if each that exists were found."""
     steps, found = list(scenario.assumed), []
     stand_ins: dict[str, str] = {}
@@ -61,7 +62,14 @@ def diagnose(scenario: Scenario, outcome: Outcome) -> list[Diagnosis]:
             break
         steps, stand_ins = imports + steps, stand_ins | more
         outcome = scenario.run(steps, stand_ins)
-    return ranked([*found, *about_contents(Case(scenario, outcome))])
+    return found, outcome
+
+
+def diagnose(scenario: Scenario, outcome: Outcome) -> list[Diagnosis]:
+    found, outcome = with_all_found(scenario, outcome)
+    case = Case(scenario, outcome)
+    # No order of loads changes what a GPU can run, so the planner does not ask this.
+    return ranked([*found, *about_contents(case), *(gpu.fit(case) if scenario.judges_gpu else ())])
 
 
 def ranked(diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:

@@ -73,7 +73,14 @@ class Scenario:
         self.program = program  # the process's program, where that is not Python
         self.unseen = unseen  # a process on another machine, in place of any here
         self.search = search
+        self.judges_gpu = False  # whether the machine's GPUs are asked about
+        self.wants_cuda = False
+        self.gpu: int | None = None  # the card to judge for, in place of the machine's
         self._after: dict[tuple[Step, ...], Outcome] = {}
+
+    def asking_about(self, cuda: bool, gpu: int | None) -> Scenario:
+        self.judges_gpu, self.wants_cuda, self.gpu = True, cuda, gpu
+        return self
 
     @property
     def in_python(self) -> bool:

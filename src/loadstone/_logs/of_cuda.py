@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from loadstone._logs.symptoms import Parser, says
+import re
+
+from loadstone._logs.symptoms import Hit, Parser, Statement, Symptom, says
 
 _NOT_LINKED = ("cuda-backend-not-linked", "cpu-only-framework")
 
@@ -11,7 +13,17 @@ def _each(cause: str, subject: str, *patterns: str) -> list[Parser]:
     return [says(pattern, cause, subject=subject) for pattern in patterns]
 
 
+def _sanitized(hit: Hit) -> Symptom:
+    """compute-sanitizer gives the kernel and, if it was built with -lineinfo, the line; in either of two orders."""
+    text = " ".join(hit.after.replace("=========", " ").partition("by thread")[0].split())
+    place = re.search(r"in (\S+:\d+)", text)
+    kernel = re.search(r"at (?!0x)(.+?)\+0x|:\d+:(.+)|at 0x\w+ in (.+)", text)
+    name = next(filter(None, kernel.groups()), "") if kernel else "a kernel"
+    return Statement(("kernel-fault",), f"{name} at {place[1]}" if place else name)
+
+
 PARSERS = (
+    Parser(r"Invalid __(?:global|shared|local)__ (?:read|write|atomic)", _sanitized),
     *_each(
         "cuda-arch-missing",
         "the GPU",
@@ -49,7 +61,6 @@ PARSERS = (
         "an illegal memory access was",
         "CUDA_ERROR_ILLEGAL_ADDRESS",
         "cudaErrorIllegalAddress",
-        r"Invalid __(?:global|shared|local)__ (?:read|write)",
         r"CUDA error: misaligned address",
     ),
     says(r"Torch not compiled with CUDA enabled", "cpu-only-framework", subject="torch"),

@@ -44,6 +44,10 @@ def make_plan(scenario: Scenario, outcome: Outcome) -> Plan | None:
         case = Case(scenario, outcome)
         found = rules.about_files(case) or rules.about_contents(case)
         wanted = [(diagnosis, remedy) for diagnosis in found if (remedy := loading_remedy(diagnosis))]
+        # What only might be needed is not worth giving up a plan that may be run.
+        wanted = [
+            (diagnosis, remedy) for diagnosis, remedy in wanted if remedy.trusted or diagnosis.severity == "error"
+        ]
         if not wanted:
             failed = outcome.failed or any(d.severity == "error" for d in found)
             return None if failed else Plan(tuple(steps), trusted)
