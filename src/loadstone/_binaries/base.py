@@ -8,7 +8,7 @@ import struct
 import sys
 from abc import ABC, abstractmethod
 from array import array
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 from loadstone._system.files import open_regular
@@ -43,6 +43,7 @@ class MappedFile:
     def __init__(self, path: str) -> None:
         self.path = path
         self.order = "<"
+        self.on_map: Callable[[MappedFile], None] | None = None
         self._map: mmap.mmap | None = None
         status = self.status = os.stat(path)
         self.identity = (status.st_dev, status.st_ino)
@@ -58,6 +59,8 @@ class MappedFile:
                 raise BinaryError("changed while it was being read" if self.size else "is empty") from None
             finally:
                 os.close(descriptor)
+            if self.on_map is not None:
+                self.on_map(self)
         return self._map
 
     def release(self) -> None:

@@ -66,7 +66,7 @@ class Elf(Binary):
     def imports(self) -> Imports:
         return Imports(self.image, self.versions, self.is_program)
 
-    @property
+    @cached_property
     def wants_executable_stack(self) -> bool:
         stack = self.image.segment(elf_image.PT_GNU_STACK)
         if stack is None:  # these ports assume the worst of a file that does not say

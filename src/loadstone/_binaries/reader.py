@@ -60,6 +60,7 @@ class Binaries:
         binary = self._read.get(path)
         if binary is None:
             binary = self._read[path] = read_binary(path)
+            binary.file.on_map = self._note
         self.touch(binary)
         return binary
 
@@ -71,12 +72,15 @@ class Binaries:
 
     def touch(self, binary: Binary) -> None:
         """Note that `binary` is about to be used."""
-        file = self._mapped.pop(binary.file.path, binary.file)
+        self._note(binary.file)
+
+    def _note(self, file: MappedFile) -> None:
+        self._mapped.pop(file.path, None)
         self._mapped[file.path] = file
         if len(self._mapped) > _MOST_MAPPED:
             self._mapped.pop(next(iter(self._mapped))).release()
 
     def release(self) -> None:
-        for binary in self._read.values():
-            binary.file.release()
+        for file in self._mapped.values():
+            file.release()
         self._mapped.clear()

@@ -26,7 +26,7 @@ from typing import NamedTuple
 
 from loadstone._builder.description import digest
 from loadstone._builder.inputs import Inputs, Record
-from loadstone._system.files import names_in, read_bytes, write_atomically
+from loadstone._system.files import flush, names_in, read_bytes, write_atomically
 from loadstone._system.locks import Lock
 
 _MARK = b"loadstone build cache, format 1\n"
@@ -41,12 +41,6 @@ def _newest_first(folder: str, prefix: str = "") -> list[str]:
         with contextlib.suppress(OSError):
             dated += [(os.stat(os.path.join(folder, name)).st_mtime_ns, name)] if name.startswith(prefix) else []
     return [os.path.join(folder, name) for _, name in sorted(dated, reverse=True)]
-
-
-def flush(path: str) -> None:
-    """Without this, a power cut after the rename could leave an empty file under the final name."""
-    with open(path, "rb+") as file:
-        os.fsync(file.fileno())
 
 
 class Entry:

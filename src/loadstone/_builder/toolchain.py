@@ -50,11 +50,11 @@ class Toolchain(NamedTuple):
         )
 
 
-def choose(host: Host, request: Request) -> Toolchain:
+def choose(host: Host, request: Request, kit: Kit | None = None) -> Toolchain:
     for source in request.sources:
         if not os.path.isfile(source):
             raise RefusedError(files.file_not_found(host, source))
-    kit = kit_for(host, request.framework)
+    kit = kit or kit_for(host, request.framework)
     if request.uses_cuda:
         require_cuda(host, kit)
     toolkit, reason = cuda.choose_toolkit(host, kit) if request.uses_cuda else (None, "")

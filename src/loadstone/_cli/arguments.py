@@ -9,8 +9,19 @@ from loadstone import __version__
 _STATUSES = "Exit status: 0 ok, 1 fails, 2 a wrong call, 3 unknown, 4 a fault of loadstone's."
 
 
+_SETTING = {
+    "--after": ("X", "loaded before it: torch, tensorflow or a library"),
+    "--bare": (None, "assume nothing loaded before, even for a file of an installed package"),
+    "--host": ("PROGRAM", "this program loads the library, not Python"),
+    "--search": ("DIR", "one more place to look for what is missing"),
+    "--cuda": (None, "CUDA is wanted, so its absence is an error"),
+    "--gpu": ("sm_NN", "judge the GPU code for this card, not for the machine's"),
+    "--timeout": ("SECONDS", "how long a real load may take (default: 60)"),
+}
+
+
 def _add_format(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--format", choices=("text", "json"), default="text", help="the form of the output")
+    parser.add_argument("--format", choices=("text", "json", "markdown"), default="text", help="the form of the output")
     parser.add_argument("--json", dest="format", action="store_const", const="json", help="short for --format json")
 
 
@@ -20,19 +31,44 @@ def _add_python(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _add_setting(parser: argparse.ArgumentParser, *names: str) -> None:
+    """The options that say in which process a target is judged."""
+    _add_python(parser)
+    for name in names:
+        metavar, text = _SETTING[name]
+        if metavar is None:
+            parser.add_argument(name, action="store_true", help=text)
+        elif name in ("--after", "--search"):
+            parser.add_argument(name, metavar=metavar, action="append", default=[], help=text)
+        else:
+            parser.add_argument(name, metavar=metavar, type=float if name == "--timeout" else str, help=text)
+
+
+def _add_check(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", metavar="PATH", nargs="*", help="wheels, folders or files (default: the environment)")
+    parser.add_argument(
+        "--ignore", metavar="CAUSE", action="append", default=[], help="leave out this cause's findings"
+    )
+    _add_setting(parser, "--after", "--search", "--cuda", "--gpu")
+    _add_format(parser)
+
+
+def _add_fix(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("target", metavar="TARGET", nargs="?", help="a path or an import name, as for why")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--apply", action="store_true", help="make the repair, and keep it if a real load then works")
+    add("--undo", action="store_true", help="take the target's repair back")
+    add("--list", action="store_true", help="show the repairs that have been made")
+    _add_setting(parser, "--after", "--bare", "--host", "--search", "--cuda", "--timeout")
+    _add_format(parser)
+
+
 def _add_why(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("target", metavar="TARGET", help="a path, which is not run; or an import name, imported in a child process")
-    _add_python(parser)
-    add("--after", metavar="X", action="append", default=[], help="loaded before it: torch, tensorflow or a library")
-    add("--bare", action="store_true", help="assume nothing loaded before, even for a file of an installed package")
-    add("--host", metavar="PROGRAM", help="this program loads the library, not Python")
+    _add_setting(parser, "--after", "--bare", "--host", "--search", "--cuda", "--gpu", "--timeout")
     add("--load-flags", metavar="F", action="append", help="the load call's flags: global, lazy, or a Windows winmode")
-    add("--search", metavar="DIR", action="append", default=[], help="one more place to look for what is missing")
-    add("--cuda", action="store_true", help="CUDA is wanted, so its absence is an error")
-    add("--gpu", metavar="sm_NN", help="judge the GPU code for this card, not for the machine's")
     add("--confirm", action="store_true", help="also load it for real in a child process, and try the fixes")
-    add("--timeout", metavar="SECONDS", type=float, help="how long a real load may take (default: 60)")
     add("--tree", action="store_true", help="show every library and the rule that found it")
     add("--plan", action="store_true", help="print only the load plan, a step to a line")
     _add_format(parser)
@@ -102,10 +138,7 @@ def _add_bundle(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("target", metavar="TARGET", help="the path of a program, library or extension")
     add("-o", "--output", metavar="DIR", required=True, help="the folder to copy into")
-    add("--search", metavar="DIR", action="append", default=[], help="one more place to look for what is missing")
-    add("--host", metavar="PROGRAM", help="this program loads the library, not Python")
-    add("--bare", action="store_true", help="assume nothing loaded before, even for a file of an installed package")
-    _add_python(parser)
+    _add_setting(parser, "--search", "--host", "--bare")
     _add_format(parser)
 
 
@@ -113,6 +146,8 @@ _COMMANDS = (
     ("why", "say whether a library, module or program will load, and if not, why", _add_why),
     ("explain", "find the root cause in a build log or traceback", _add_explain),
     ("run", "run a command unchanged, and explain it if it fails", _add_run),
+    ("check", "audit every native file of the environment, or of wheels and folders", _add_check),
+    ("fix", "show a lasting repair, make it, or take it back", _add_fix),
     ("bundle", "copy a binary with all that it needs, libraries opened at run time too", _add_bundle),
     ("build", "build an extension ahead of time", _add_build),
     ("flags", "print compile and link flags for another build system", _add_flags),

@@ -37,16 +37,14 @@ def build(options: Namespace) -> int:
     request = torch_jit.request_of(options.framework or ahead.framework_for(host, options.sources), kind, given, None)
     with contextlib.redirect_stdout(sys.stderr):
         result = ahead.build(host, request, options.output, options.verbose)
-    output.write_json(result) if options.format == "json" else output.write_lines([("plain", result["output"])])
+    output.write_result(options.format, result, [result["output"]])
     return 0
 
 
 def flags(options: Namespace) -> int:
     if options.cmake_dir:
         folder = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "cmake")
-        output.write_json({"cmake_dir": folder}) if options.format == "json" else output.write_lines(
-            [("plain", folder)]
-        )
+        output.write_result(options.format, {"cmake_dir": folder}, [folder])
         return 0
     host = _host(options)
     request = Request(
@@ -56,15 +54,12 @@ def flags(options: Namespace) -> int:
         inline=(("kernel.cu", ""),) if options.cuda or options.nvcc_flags else (),
     )
     result = ahead.flags(host, request)
-    if options.format == "json":
-        output.write_json(result)
-        return 0
     usual = ["cflags", *(["nvcc_flags"] if options.cuda and options.tool != "shell" else []), "libs"]
     names = [name for name in ("cflags", "nvcc_flags", "libs") if getattr(options, name)] or usual
     lines = ahead.spelled_for(options.tool, {name: result[name] for name in names})
     if options.toolchain:
         lines = [*result["toolchain"], *(f"found: {toolkit}" for toolkit in result["toolkits"])]
-    output.write_lines(("plain", line) for line in lines)
+    output.write_result(options.format, result, lines)
     return 0
 
 
@@ -77,11 +72,7 @@ def cache(options: Namespace) -> int:
         removed = [entry for entry in old if store.remove(entry)]
         entries = [entry for entry in entries if entry not in removed]
         store.forget_memos(root)
-    if options.format == "json":
-        output.write_json(
-            {"folder": root, "entries": [e._asdict() for e in entries], "removed": [e._asdict() for e in removed]}
-        )
-        return 0
+    result = {"folder": root, "entries": [e._asdict() for e in entries], "removed": [e._asdict() for e in removed]}
     lines = [root]
     for entry in entries if options.action != "dir" else ():
         used = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.last_used))
@@ -89,5 +80,5 @@ def cache(options: Namespace) -> int:
     if options.action != "dir":
         freed = f"; removed {len(removed)}, {sum(e.bytes for e in removed) / 1e6:.1f} MB" * (options.action == "prune")
         lines.append(f"{counted(len(entries), 'build')}, {sum(e.bytes for e in entries) / 1e6:.1f} MB{freed}")
-    output.write_lines(("plain", line) for line in lines)
+    output.write_result(options.format, result, lines)
     return 0

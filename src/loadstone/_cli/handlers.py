@@ -14,9 +14,33 @@ from loadstone._report.text import report_lines
 _STATUSES = {"ok": 0, "fails": 1, "unknown": 3}
 
 
-def show(report: Report, options: Namespace, stream: TextIO | None = None) -> int:
-    output.write_json(report) if options.format == "json" else output.write_lines(report_lines(report), stream)
+def show(report: Report, options: Namespace, stream: TextIO | None = None, **more: object) -> int:
+    """`more` are further fields of the JSON."""
+    if options.format == "json":
+        output.write_json(report, **more)
+    elif options.format == "markdown":
+        from loadstone._render.markdown import report_markdown
+
+        output.write_markdown(report_markdown(report, {}, ()))
+    else:
+        output.write_lines(report_lines(report), stream)
     return _STATUSES[report.verdict]
+
+
+def status_of(report: Report) -> int:
+    return _STATUSES[report.verdict]
+
+
+def known_cause(name: str) -> str:
+    from loadstone._report import catalogue
+
+    if name not in catalogue.causes():
+        import difflib
+
+        near = difflib.get_close_matches(name, catalogue.causes(), 1)
+        hint = f"did you mean {near[0]}?" if near else "`loadstone causes` lists them"
+        raise wrong_call(f"there is no cause named {name}; {hint}")
+    return name
 
 
 def why(options: Namespace) -> int:
@@ -27,9 +51,9 @@ def why(options: Namespace) -> int:
     keywords = ("after", "bare", "host", "load_flags", "search", "confirm", "timeout", "cuda", "gpu")
     python = active_python() if options.python is None else options.python
     report = diagnose(options.target, python=python, **{name: getattr(options, name) for name in keywords})
-    if options.format == "json":
-        output.write_json(report)
-    elif options.plan:
+    if options.format != "text":
+        return show(report, options)
+    if options.plan:
         output.write_lines(report_lines(report) if report.verdict != "ok" and not report.plan else (), sys.stderr)
         output.write_lines(plan_lines(report))
     else:
@@ -38,8 +62,6 @@ def why(options: Namespace) -> int:
 
 
 def bundle(options: Namespace) -> int:
-    import dataclasses
-
     from loadstone._commands import options as edge
     from loadstone._commands.bundle import bundle as make_bundle
     from loadstone._host.host import Host
@@ -51,10 +73,7 @@ def bundle(options: Namespace) -> int:
     chosen = edge.Options(bare=options.bare, host=edge.host_program(options.host), search=edge.folders(options.search))
     host = Host(examine(options.python or active_python()))
     report, files = make_bundle(host, edge.as_text(options.target, "the target"), options.output, chosen, tell)
-    if options.format != "json":
-        return show(report, options)
-    output.write_json({**dataclasses.asdict(report), "files": files})
-    return _STATUSES[report.verdict]
+    return show(report, options, files=files)
 
 
 def causes(options: Namespace) -> int:
@@ -62,15 +81,13 @@ def causes(options: Namespace) -> int:
     from loadstone._report import catalogue
 
     known = catalogue.causes()
-    if options.name is not None and options.name not in known:
-        import difflib
-
-        near = difflib.get_close_matches(options.name, known, 1)
-        hint = f"did you mean {near[0]}?" if near else "`loadstone causes` lists them"
-        raise wrong_call(f"there is no cause named {options.name}; {hint}")
-    chosen = list(known.values()) if options.name is None else [known[options.name]]
+    chosen = list(known.values()) if options.name is None else [known[known_cause(options.name)]]
     if options.format == "json":
         output.write_json({"causes": [cause._asdict() for cause in chosen]})
+    elif options.format == "markdown":
+        from loadstone._render.markdown import cause_page, causes_index
+
+        output.write_markdown(causes_index(chosen) if options.name is None else cause_page(chosen[0]))
     else:
         output.write_lines(catalogue_lines(chosen) if options.name is None else cause_lines(chosen[0]))
     return 0

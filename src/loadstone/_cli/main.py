@@ -11,7 +11,15 @@ from collections.abc import Sequence
 from loadstone._cli.arguments import make_parser
 
 _WRONG_CALL, _OUR_FAULT, _INTERRUPTED, _BROKEN_PIPE = 2, 4, 130, 141
-_MODULES = {"build": "building", "flags": "building", "cache": "building", "explain": "explaining", "run": "explaining"}
+_MODULES = {
+    "build": "building",
+    "flags": "building",
+    "cache": "building",
+    "explain": "explaining",
+    "run": "explaining",
+    "check": "auditing",
+    "fix": "auditing",
+}
 
 
 def main(arguments: Sequence[str] | None = None, *, python: str | None = None) -> int:

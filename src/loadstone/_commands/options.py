@@ -30,6 +30,7 @@ class Options(NamedTuple):
     seconds: float = DEFAULT_SECONDS
     cuda: bool = False
     gpu: int | None = None
+    judges_gpu: bool = True
 
 
 def is_path(target: str) -> bool:

@@ -17,6 +17,7 @@ from loadstone._frameworks.registry import KINDS, installed
 from loadstone._host.host import Host, UnmodelledError
 from loadstone._loaders.trace import Request
 from loadstone._loaders.windows.search import ALTERED_SEARCH_PATH, AS_PYTHON_DOES
+from loadstone._repair import plans
 from loadstone._report.errors import wrong_call
 from loadstone._report.model import Step
 
@@ -87,6 +88,8 @@ def scenario_for(host: Host, path: str, kind: Kind, context: Context, options: O
     after = [*context.frameworks, *options.after] if program is None else [a for a in options.after if a not in KINDS]
     calls = [Call(request_for(path, flags_for(host, kind, options)))]
     assumed = steps_before(host, list(dict.fromkeys(after)))
+    if program is None and not options.bare:
+        assumed = list(dict.fromkeys([*plans.steps_in_force(host, path), *assumed]))
     return Scenario(host, kind, path, calls=calls, assumed=assumed, program=program, search=options.search)
 
 
@@ -98,7 +101,10 @@ def assumptions_of(scenario: Scenario, context: Context) -> Iterator[str]:
     else:
         how = "imported" if scenario.kind == "extension" else "loaded with ctypes.CDLL"
         yield f"judged as {how}" + ("" if scenario.assumed or scenario.host.live else " in a fresh interpreter")
-    for step in scenario.assumed:
+    repaired = plans.steps_in_force(scenario.host, scenario.path or "") if scenario.in_python else []
+    if repaired and set(repaired) <= set(scenario.assumed):
+        yield "judged with the repair that `loadstone fix` recorded for it"
+    for step in (step for step in scenario.assumed if step not in repaired):
         reason = (
             f", which {os.path.basename(context.folder or 'its __init__.py')} does first"
             if step.what in context.frameworks

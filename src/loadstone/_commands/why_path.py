@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from typing import NamedTuple
 
 from loadstone._binaries.base import Binary, BinaryError, ForeignError, LimitError
 from loadstone._binaries.elf import Elf
@@ -23,27 +24,43 @@ from loadstone._report.model import Report
 from loadstone._system import shell
 
 
+class Judgement(NamedTuple):
+    """What the model says of a file. There is no scenario for one that cannot be opened or started."""
+
+    diagnoses: list[Diagnosis]
+    scenario: Scenario | None = None
+    context: Context = Context()
+    outcome: Outcome | None = None
+    unsure: bool = False
+
+
 def why_path(host: Host, target: str, options: Options) -> Report:
     path = absolute(target)
+    binary = host.binaries.get(path)
     try:
-        try:
-            binary = host.binaries.open(path)
-        except (OSError, BinaryError) as error:
-            return make_report(host, target, [_unopened(host, path, error)])
-        if isinstance(binary, Elf) == host.is_windows or getattr(binary, "is_managed", False):
+        if binary is not None and (isinstance(binary, Elf) == host.is_windows or getattr(binary, "is_managed", False)):
             from loadstone._commands.why_foreign import why_foreign
 
             return why_foreign(host, target, binary, options)
-        kind = setting.kind_of(binary, path, options)
-        if kind == "program" and (unstartable := _unstartable(host, binary, path)):
-            return make_report(host, target, [unstartable])
-        return _judge(host, target, path, kind, options)
+        return reported(host, target, judge(host, path, options), options)
     except LimitError as error:
         return make_report(host, target, assumptions=[f"not judged: the file {error}"], unsure=True)
     except BinaryError as error:
         return make_report(host, target, [_unopened(host, path, error)])
     except UnmodelledError as error:
         return make_report(host, target, assumptions=[f"not judged: {error}"], unsure=True)
+
+
+def judge(host: Host, path: str, options: Options, shared: Scenario | None = None) -> Judgement:
+    """For a file of this system. Raises UnmodelledError."""
+    try:
+        binary = host.binaries.open(path)
+        kind = setting.kind_of(binary, path, options)
+        if kind == "program" and (unstartable := _unstartable(host, binary, path)):
+            return Judgement([unstartable])
+        return _on_the_model(host, path, kind, options, shared)
+    except (OSError, BinaryError) as error:
+        return Judgement([_unopened(host, path, error)])
 
 
 def _unopened(host: Host, path: str, error: OSError | BinaryError) -> Diagnosis:
@@ -86,26 +103,33 @@ def _unstartable(host: Host, program: Binary, path: str) -> Diagnosis | None:
     )
 
 
-def _judge(host: Host, target: str, path: str, kind: Kind, options: Options) -> Report:
+def _on_the_model(host: Host, path: str, kind: Kind, options: Options, shared: Scenario | None) -> Judgement:
     in_package = kind != "program" and options.host is None and not options.bare
     context = context_of(host, path) if in_package else Context()
     scenario = setting.scenario_for(host, path, kind, context, options)
-    outcome = scenario.run(scenario.assumed)
-    if outcome.failed and context.folder is not None:
+    outcome = (scenario.sharing(shared) if shared else scenario).run(scenario.assumed)
+    if outcome.failed and context.folder is not None and shared is None:
         from loadstone._commands.in_package import as_its_package_loads_it
 
         scenario, outcome = as_its_package_loads_it(scenario, outcome, context)
     _refuse_past_limits(outcome)
-    scenario.asking_about(options.cuda, options.gpu)
-    diagnoses = rules.diagnose(scenario, outcome)
-    assumptions = [*setting.assumptions_of(scenario, context), *_unsearched(scenario)]
-    assumptions += map(str, filter(None, [read_stamp(host.binaries.open(path))]))
-    assumptions += [f"judged for an sm_{options.gpu} GPU, with any driver"] if options.gpu else []
-    unsure = False
+    scenario.asking_about(options.cuda, options.gpu).judges_gpu = options.judges_gpu
+    diagnoses, unsure = rules.diagnose(scenario, outcome), False
     if context.folder is not None and outcome.failed:
         from loadstone._commands.in_package import allow_for_own_loading
 
         diagnoses, unsure = allow_for_own_loading(scenario, diagnoses, context)
+    return Judgement(diagnoses, scenario, context, outcome, unsure)
+
+
+def reported(host: Host, target: str, judgement: Judgement, options: Options) -> Report:
+    """With a plan, and with the real loader's word where that is asked for."""
+    diagnoses, scenario, context, outcome, unsure = judgement
+    if scenario is None or outcome is None:
+        return make_report(host, target, diagnoses)
+    assumptions = [*setting.assumptions_of(scenario, context), *_unsearched(scenario)]
+    assumptions += map(str, filter(None, [read_stamp(host.binaries.open(scenario.path or ""))]))
+    assumptions += [f"judged for an sm_{options.gpu} GPU, with any driver"] if options.gpu else []
     plan = make_plan(scenario, outcome) if any(map(loading_remedy, diagnoses)) else None
     diagnoses = proof.predicted(diagnoses, plan)
     if options.confirm:

@@ -16,7 +16,15 @@ from loadstone._system.files import read_text
 
 def install(host: Host, *arguments: str) -> str:
     python = host.python
-    if re.search(r"(?m)^uv *=", read_text(os.path.join(python.prefix, "pyvenv.cfg"))):
+    named = [host.packages.named(re.split(r"[^\w.-]", word)[0]) for word in arguments if not word.startswith("-")]
+    installers = {package.installer for package in named if package is not None}
+    if installers == {"conda"} and "--no-binary" not in arguments:
+        # pip would leave conda's copy half in place.
+        words = [re.sub(r"^torch(?![\w-])", "pytorch", word) for word in arguments if not word.startswith("-")]
+        words += [flag for flag in arguments if flag == "--force-reinstall"]
+        verb = "update" if arguments[:1] == ("--upgrade",) else "install"
+        return shell.command("conda", verb, "--prefix", python.prefix, *words)
+    if installers == {"uv"} or re.search(r"(?m)^uv *=", read_text(os.path.join(python.prefix, "pyvenv.cfg"))):
         return shell.command("uv", "pip", "install", "--python", python.executable, *arguments)
     return shell.command(python.executable, "-m", "pip", "install", *arguments)
 
@@ -27,10 +35,7 @@ def from_index(package: Package) -> bool:
 
 def reinstall(host: Host, package: Package, *, same_release: bool = True) -> Remedy:
     wanted = f"{package.name}=={package.version}" if same_release else package.name
-    if package.installer == "conda":
-        command = shell.command("conda", "install", "--prefix", host.python.prefix, "--force-reinstall", package.name)
-    else:
-        command = install(host, "--force-reinstall", "--no-deps", "--no-cache-dir", wanted)
+    command = install(host, "--force-reinstall", "--no-deps", "--no-cache-dir", wanted)
     return Remedy(f"reinstall {package.name}", command if from_index(package) else None)
 
 

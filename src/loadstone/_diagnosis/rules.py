@@ -82,11 +82,11 @@ def ranked(diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:
 
     unique: dict[tuple[str, str], Diagnosis] = {}
     for diagnosis in sorted(diagnoses, key=place):
-        unique.setdefault((diagnosis.cause, _culprit(diagnosis)), diagnosis)
+        unique.setdefault((diagnosis.cause, culprit(diagnosis)), diagnosis)
     return list(unique.values())
 
 
-def _culprit(diagnosis: Diagnosis) -> str:
+def culprit(diagnosis: Diagnosis) -> str:
     if diagnosis.cause in _ONCE:
         return ""
     if diagnosis.cause == "framework-not-imported-first":

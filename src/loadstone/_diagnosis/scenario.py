@@ -76,10 +76,18 @@ class Scenario:
         self.judges_gpu = False  # whether the machine's GPUs are asked about
         self.wants_cuda = False
         self.gpu: int | None = None  # the card to judge for, in place of the machine's
+        self._shared: Scenario | None = None
         self._after: dict[tuple[Step, ...], Outcome] = {}
 
     def asking_about(self, cuda: bool, gpu: int | None) -> Scenario:
         self.judges_gpu, self.wants_cuda, self.gpu = True, cuda, gpu
+        return self
+
+    def sharing(self, other: Scenario) -> Scenario:
+        """For one of many questions on one host: the search and the processes of `other` are not worked out again."""
+        self._shared = other
+        if self.in_python and self.kind != "program":
+            self._after = other._after
         return self
 
     @property
@@ -90,6 +98,8 @@ class Scenario:
     def finder(self) -> Finder:
         from loadstone._host.places import look_around
 
+        if self._shared is not None:
+            return self._shared.finder
         near = [self.path] if self.path else [call.request.name for call in self.calls if call.request.bind]
         folders = self.run(()).process.own_folders()
         return look_around(self.host, self.search, [path for path in near if os.path.isabs(path)], folders)

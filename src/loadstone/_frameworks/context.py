@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import os
 import re
 import warnings
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
-from loadstone._frameworks.registry import KINDS, holding, installed
+from loadstone._frameworks.registry import KINDS, all_installed, holding, installed
 from loadstone._host.host import Host
 from loadstone._system.files import is_within, names_in, read_bytes
 
 SHIM_MARK = "Written by loadstone."
 _MOST_SOURCES = 150
+_DEFINITION = re.compile(rb"\n(?:def |class |@).*(?:\n+[ \t)#].*)*")
 _LOADS_BY_HAND = re.compile(rb"CDLL\(|LoadLibrary\w*\(|setdlopenflags|add_dll_directory|load_library\(|dlopen\(")
 
 
@@ -24,8 +27,18 @@ class Context(NamedTuple):
     frameworks: tuple[str, ...] = ()
 
 
+@lru_cache(maxsize=1)
+def _contexts(host: Host) -> dict[str, Context]:
+    return {}
+
+
 def context_of(host: Host, path: str) -> Context:
     """Empty for a file that is in no installed package, and has none of our shims to import its framework."""
+    known = _contexts(host)
+    return known[path] if path in known else known.setdefault(path, _context_of(host, path))
+
+
+def _context_of(host: Host, path: str) -> Context:
     stem = os.path.join(os.path.dirname(path), os.path.basename(path).partition(".")[0])
     shim = re.match(rf'"""{SHIM_MARK} It imports (\w+)'.encode(), read_bytes(os.path.join(stem, "__init__.py"), 200))
     if shim and shim[1].decode() in KINDS and installed(host, shim[1].decode()):
@@ -41,7 +54,9 @@ def context_of(host: Host, path: str) -> Context:
     is_installed = root in host.site_folders or (root not in _by_chance(host) and os.path.isfile(f"{top}/__init__.py"))
     if not folders or not (is_installed or framework or host.packages.owner(path)):
         return Context()
-    frameworks = (framework.name,) if framework else _Reader(host, root, parts).frameworks(path)
+    frameworks: tuple[str, ...] = (framework.name,) if framework else ()
+    if framework is None and any(all_installed(host)):
+        frameworks = _Reader(host, root, parts).frameworks(path)
     return Context(".".join(parts), top, tuple(name for name in frameworks if installed(host, name)))
 
 
@@ -64,6 +79,26 @@ def loads_by_hand(folder: str) -> bool:
     return any(_LOADS_BY_HAND.search(read_bytes(path)) for path, _ in zip(sources, range(2000), strict=False))
 
 
+@lru_cache(maxsize=1)
+def _walks(host: Host) -> dict[tuple[str, str], tuple[set[str], list[str], frozenset[str]]]:
+    """For each package: the modules that it imports before any framework, that framework, and the sources read."""
+    return {}
+
+
+@lru_cache(maxsize=8)
+def _sources_in(host: Host, folder: str) -> dict[str, bytes]:
+    return {name: read_bytes(os.path.join(folder, name), 1 << 20) for name in names_in(folder) if name.endswith(".py")}
+
+
+@lru_cache(maxsize=4 * _MOST_SOURCES)
+def _imported_by(host: Host, root: str, name: str) -> list[str]:
+    parts = name.split(".")
+    stem = os.path.join(root, *parts)
+    is_package = os.path.isdir(stem)
+    source = read_bytes(os.path.join(stem, "__init__.py") if is_package else stem + ".py", 1 << 20)
+    return list(_imports(source, parts if is_package else parts[:-1]))
+
+
 class _Reader:
     """Follows a package's imports in the order that they run, up to the import of the native module."""
 
@@ -75,12 +110,18 @@ class _Reader:
 
     def before(self) -> list[str] | None:
         """The frameworks that the package imports first; None if it reaches neither one nor the module."""
-        for name in self._reached(".".join(self._parts[:-1])):
-            if name == ".".join(self._parts):
-                return []
-            if name.partition(".")[0] != self._parts[0] and (brought := self._brought_by(name.partition(".")[0])):
-                return brought
-        return None
+        walks, parent = _walks(self._host), ".".join(self._parts[:-1])
+        if (self._root, parent) not in walks:
+            names: set[str] = set()
+            brought: list[str] = []
+            for name in self._reached(parent):
+                names.add(name)
+                if name.partition(".")[0] != self._parts[0] and (brought := self._brought_by(name.partition(".")[0])):
+                    break
+            walks[self._root, parent] = names, brought, frozenset(self._read)
+        names, brought, read = walks[self._root, parent]
+        self._read = set(read)
+        return [] if ".".join(self._parts) in names else brought or None
 
     def frameworks(self, path: str) -> tuple[str, ...]:
         found = self.before()
@@ -88,7 +129,7 @@ class _Reader:
             return tuple(found)
         found = []
         # No plain import reaches it: the code beside it loads it, or the user does.
-        for name in self._beside(path):
+        for name in self._beside(path) if len(self._read) < _MOST_SOURCES else ():
             found += self._brought_by(name.partition(".")[0])
         owner = self._host.packages.owner(path)
         found += [name for name in KINDS if owner is not None and owner.requires(name)]
@@ -104,8 +145,8 @@ class _Reader:
         folder, stem = os.path.dirname(path), os.fsencode(self._parts[-1].removeprefix("lib"))
         while is_within(folder, os.path.join(self._root, self._parts[0])):
             package = os.path.relpath(folder, self._root).replace(os.sep, ".")
-            for name in names_in(folder):
-                if name.endswith(".py") and stem in read_bytes(os.path.join(folder, name)):
+            for name, source in _sources_in(self._host, folder).items():
+                if stem in source:
                     yield from self._reached(f"{package}.{name[:-3]}")
             folder = os.path.dirname(folder)
 
@@ -117,20 +158,21 @@ class _Reader:
             if parts[0] != self._parts[0] or name in self._read or len(self._read) >= _MOST_SOURCES:
                 continue
             self._read.add(name)
-            stem = os.path.join(self._root, *parts[:length])
-            is_package = os.path.isdir(stem)
-            source = read_bytes(os.path.join(stem, "__init__.py") if is_package else stem + ".py", 1 << 20)
-            for imported in _imports(source, parts[: length if is_package else length - 1]):
+            for imported in _imported_by(self._host, self._root, name):
                 yield from self._reached(imported)
 
 
-def _imports(source: bytes, package: list[str]) -> Iterator[str]:
-    try:
-        with warnings.catch_warnings():
+def _statements(source: bytes) -> list[ast.stmt]:
+    """Parsing takes most of the time, so functions and classes are cut out first, where that leaves sound code."""
+    for text in (_DEFINITION.sub(b"", source), source) if b"import" in source else ():
+        with warnings.catch_warnings(), contextlib.suppress(SyntaxError, ValueError, RecursionError):
             warnings.simplefilter("ignore")
-            pending: list[ast.AST] = list(reversed(ast.parse(source).body))
-    except (SyntaxError, ValueError, RecursionError):
-        return
+            return ast.parse(text).body
+    return []
+
+
+def _imports(source: bytes, package: list[str]) -> Iterator[str]:
+    pending: list[ast.AST] = list(reversed(_statements(source)))
     while pending:
         node = pending.pop()
         if isinstance(node, ast.Import):

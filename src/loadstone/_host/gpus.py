@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from functools import lru_cache
 from typing import NamedTuple
 
 from loadstone._host.host import Host
@@ -32,6 +33,7 @@ def driver_name(host: Host) -> str:
     return "nvcuda.dll" if host.is_windows else "libcuda.so.1"
 
 
+@lru_cache(maxsize=1)
 def find_driver(host: Host) -> Driver | None:
     if host.process.copy().load(Request(driver_name(host), bind=False)).root.module is None:
         return None

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from loadstone._host.finder import is_native_name
 from loadstone._system.files import is_within, names_in, read_text
 
 if TYPE_CHECKING:
@@ -62,6 +63,16 @@ class Package:
         return [os.path.normpath(os.path.join(self.site, row)) for row in rows]
 
     @cached_property
+    def native_files(self) -> dict[str, tuple[str, str]]:
+        """Each library's hash and size, where the record gives them."""
+        rows = (line.rsplit(",", 2) for line in self.record.splitlines() if ".py," not in line and ".h," not in line)
+        return {
+            os.path.normpath(os.path.join(self.site, name)): (row[1], row[2])
+            for row in rows
+            if len(row) == 3 and is_native_name(name := row[0].strip('"'))
+        }
+
+    @cached_property
     def requirements(self) -> list[Requirement]:
         """Those that no extra is needed for."""
         from packaging.requirements import InvalidRequirement, Requirement
@@ -75,8 +86,12 @@ class Package:
         return found
 
     def requires(self, name: str) -> bool:
+        return name in self._required
+
+    @cached_property
+    def _required(self) -> set[str]:
         lines = re.findall(r"(?m)^Requires-Dist: *([\w.-]+)(.*)", self._headers)
-        return any(normalised(other) == name and "extra" not in rest for other, rest in lines)
+        return {normalised(other) for other, rest in lines if "extra" not in rest}
 
     def requirement_on(self, name: str) -> Requirement | None:
         return next((each for each in self.requirements if normalised(each.name) == name), None)
@@ -97,7 +112,20 @@ class Packages:
         ]
 
     def named(self, name: str) -> Package | None:
-        return next((package for package in self.all if package.name == normalised(name)), None)
+        return self._by_name.get(normalised(name))
+
+    @cached_property
+    def _by_name(self) -> dict[str, Package]:
+        return {package.name: package for package in reversed(self.all)}
+
+    def index_native_files(self) -> dict[str, list[Package]]:
+        """Who lists each library. It reads every record once, so that asking about them all takes linear time."""
+        index: dict[str, list[Package]] = {}
+        for package in self.all:
+            for path in package.native_files:
+                index.setdefault(path, []).append(package)
+        self._owners |= index
+        return index
 
     def owners(self, path: str) -> list[Package]:
         """More than one means that they have overwritten each other's file."""
@@ -106,6 +134,8 @@ class Packages:
         return self._owners[path]
 
     def owner(self, path: str) -> Package | None:
+        if len(self._owners.get(path, ())) == 1:
+            return self._owners[path][0]
         for package in self.all:  # most packages are named as their folder, which saves reading every record
             if is_within(path, os.path.join(package.site, package.name.replace("-", "_"))) and package.lists(path):
                 return package

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import re
 import shutil
-import sys
 from collections.abc import Mapping
 
 from loadstone._binaries.elf import Elf
@@ -17,9 +15,9 @@ from loadstone._diagnosis.providers import is_glibc, name_of
 from loadstone._frameworks.libraries import is_driver, python_release
 from loadstone._loaders.trace import Module
 from loadstone._loaders.windows.search import comes_with_windows
+from loadstone._repair.edits import patchelf
 from loadstone._report.errors import wrong_call
-from loadstone._system.child import run
-from loadstone._system.files import read_bytes, write_atomically
+from loadstone._system.files import file_digest, read_bytes, write_atomically
 
 RECORD = ".loadstone-bundle.json"
 # Every Linux has these, and its other libraries count on its own copies.
@@ -75,15 +73,6 @@ def contents(case: Case) -> dict[str, str]:
     return files
 
 
-def _patchelf(*arguments: str) -> None:
-    program = shutil.which(
-        "patchelf", path=os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")])
-    )
-    finished = run([program, *arguments], 600) if program else None
-    if finished is None or finished.status != 0:
-        raise wrong_call(f"patchelf {'failed: ' + finished.output.strip() if finished else 'is not installed'}")
-
-
 def copy_in(case: Case, source: str, destination: str) -> None:
     """An ELF copy looks only beside itself. RPATH, unlike RUNPATH, comes before a stray LD_LIBRARY_PATH."""
     shutil.copyfile(source, destination)
@@ -91,17 +80,9 @@ def copy_in(case: Case, source: str, destination: str) -> None:
     binary = case.host.binaries.open(source)
     if isinstance(binary, Elf):
         for name in (name for name in binary.needed if "/" in name):
-            _patchelf("--replace-needed", name, os.path.basename(name), destination)
+            patchelf("--replace-needed", name, os.path.basename(name), destination)
         if binary.rpath != "$ORIGIN":
-            _patchelf("--force-rpath", "--set-rpath", "$ORIGIN", destination)
-
-
-def _digest(path: str) -> str:
-    hasher = hashlib.sha256()
-    with open(path, "rb") as file:
-        while chunk := file.read(1 << 20):
-            hasher.update(chunk)
-    return hasher.hexdigest()
+            patchelf("--force-rpath", "--set-rpath", "$ORIGIN", destination)
 
 
 def _made_here(folder: str) -> dict[str, list[str]]:
@@ -117,7 +98,7 @@ def refuse_to_overwrite(folder: str, names: Mapping[str, str]) -> None:
     for name in [*names, *([] if ours else [RECORD])]:
         path = os.path.join(folder, name)
         if os.path.lexists(path) and not (
-            os.path.isfile(path) and not os.path.islink(path) and _digest(path) in ours.get(name, ())
+            os.path.isfile(path) and not os.path.islink(path) and file_digest(path) in ours.get(name, ())
         ):
             raise wrong_call(f"{path} exists, and is not as a bundle left it; move it, or choose another folder")
 
@@ -125,7 +106,7 @@ def refuse_to_overwrite(folder: str, names: Mapping[str, str]) -> None:
 def publish(staged: str, folder: str, names: Mapping[str, str]) -> None:
     """The record comes first and knows both versions of each file, so that a later run can finish this one."""
     ours = _made_here(folder)
-    ours |= {name: [_digest(os.path.join(staged, name)), *ours.get(name, ())][:8] for name in names}
+    ours |= {name: [file_digest(os.path.join(staged, name)), *ours.get(name, ())][:8] for name in names}
     write_atomically(os.path.join(folder, RECORD), json.dumps({"format": 1, "files": ours}, indent=1).encode())
     for name in names:
         os.replace(os.path.join(staged, name), os.path.join(folder, name))

@@ -33,6 +33,7 @@ class Finding:
     summary: str
     evidence: tuple[str, ...] = ()
     fixes: tuple[Fix, ...] = ()
+    package: str | None = None  # `check` alone fills this in
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Literal
 
 from loadstone._report.model import Finding, Report
@@ -58,8 +59,11 @@ def finding_lines(finding: Finding) -> Iterator[Line]:
 
 
 def report_lines(report: Report) -> Iterator[Line]:
-    for finding in report.findings:
-        yield from finding_lines(finding)
+    for package, findings in groupby(report.findings, lambda finding: finding.package):
+        if package is not None:
+            yield from (("command", f"== {package}"), ("plain", ""))
+        for finding in findings:
+            yield from finding_lines(finding)
     role, template = _VERDICTS[report.verdict]
     yield role, template.format(report.target)
     for assumption in report.assumptions:

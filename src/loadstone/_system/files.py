@@ -63,12 +63,30 @@ def working_directory() -> str:
         return ""
 
 
-def write_atomically(path: str, content: bytes) -> None:
+def file_digest(path: str) -> str:
+    import hashlib
+
+    hasher = hashlib.sha256()
+    with open(open_regular(path), "rb") as file:
+        while chunk := file.read(1 << 20):
+            hasher.update(chunk)
+    return hasher.hexdigest()
+
+
+def flush(path: str) -> None:
+    """Without this, a power cut after the rename could leave an empty file under the final name."""
+    with open(path, "rb+") as file:
+        os.fsync(file.fileno())
+
+
+def write_atomically(path: str, content: bytes, *, durable: bool = False) -> None:
     """A reader sees the old file or the whole new one, whenever the writer dies."""
     temporary = f"{path}.{os.urandom(6).hex()}.tmp"
     try:
         with open(temporary, "xb") as file:
             file.write(content)
+        if durable:
+            flush(temporary)
         os.replace(temporary, path)
     except BaseException:
         with contextlib.suppress(OSError):
