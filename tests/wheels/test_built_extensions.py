@@ -4,7 +4,7 @@ import sysconfig
 
 import pytest
 from environments import overlay
-from lab import SUFFIX, Lab, causes, only, run, text_of, tool
+from lab import SUFFIX, Lab, causes, cli_json, only, python, run, text_of, tool
 
 from loadstone import Step, diagnose
 
@@ -74,6 +74,18 @@ def computes(env, lab):
     )
 
 
+def mended(env, lab, target, code, *options):
+    """What `fix` changes, once the user's own code works. It runs in a venv that sees `env`, which stays clean."""
+    interpreter, site = lab.environment()
+    lab.write(site / "env.pth", str(env.site))
+    before = python(code, interpreter, check=False, cwd=lab.folder).returncode
+    repair = cli_json("fix", target, "--python", interpreter, "--apply", *options, cwd=lab.folder)["repair"]
+    assert (before != 0, repair["state"]) == (True, "applied"), repair
+    python(code, interpreter, cwd=lab.folder)
+    assert cli_json("fix", target, "--python", interpreter, "--undo", cwd=lab.folder)["verdict"] == "ok"
+    return "\n".join(repair["changes"])
+
+
 def test_imported_before_torch(cpu, cuda, lab, plain):
     module = linked(lab / f"plain{SUFFIX}", cpu, plain)
     assert "libc10.so: cannot open" in cpu.run("import plain", lab.folder, check=False).stderr
@@ -83,6 +95,7 @@ def test_imported_before_torch(cpu, cuda, lab, plain):
     for env in (cpu, cuda):  # a plain extension crosses releases
         assert diagnose(module, python=env.python, after="torch").findings == ()
         assert computes(env, lab)
+    assert "import torch" in mended(cpu, lab, module, "import plain; plain.ones()")
 
 
 def test_an_rpath_alone_loads_and_then_crashes(cpu, lab, plain, monkeypatch):
@@ -94,6 +107,7 @@ def test_an_rpath_alone_loads_and_then_crashes(cpu, lab, plain, monkeypatch):
         only(report, "framework-not-imported-first")
         assert report.plan == (Step("import", "torch"),)
     assert computes(cpu, lab)
+    assert "import torch" in mended(cpu, lab, "plain", "import plain; plain.ones()")
 
 
 @pytest.mark.parametrize("rpath", [True, False])
@@ -108,6 +122,10 @@ def test_not_linked_to_libtorch_python(cpu, lab, plain, rpath, monkeypatch):
         bare = diagnose(target, python=cpu.python)
         assert (causes(bare)[0], bare.plan) == ("link-flag-missing", (Step("import", "torch"), *report.plan))
     assert computes(cpu, lab)
+    if rpath:
+        assert "needs" in mended(cpu, lab, module, "import torch, plain; plain.ones()", "--after", "torch")
+    else:
+        assert "import torch" in mended(cpu, lab, module, "import plain; plain.ones()")
 
 
 def test_an_autograd_function_moved_to_another_release(cpu, cuda, lab):
@@ -124,6 +142,8 @@ def test_the_old_string_abi(cpu, lab):
     unit = torch_object(cpu, lab.folder, SCHEMA, "-D_GLIBCXX_USE_CXX11_ABI=0")
     report = diagnose(linked(lab / "libop.so", cpu, unit), python=cpu.python, after="torch", confirm=True)
     assert "ABI=1" in only(report, "cxx11-abi-mismatch").fixes[0].summary
+    repair = cli_json("fix", lab / "libop.so", "--python", cpu.python, "--after", "torch", "--apply")["repair"]
+    assert (repair["state"], "CXX11_ABI" in repair["reason"]) == ("refused", True)
 
 
 def test_a_tensorflow_op_with_and_without_its_link_flag(cuda, lab):
@@ -143,6 +163,7 @@ def test_a_tensorflow_op_with_and_without_its_link_flag(cuda, lab):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(lab.folder)
         assert only(diagnose("ops", python=cuda.python), "link-flag-missing").fixes[0].proof == "loaded"
+    assert "libtensorflow_framework.so.2" in mended(cuda, lab, lab / "bad.so", "import ops")
     code = f"import loadstone; loadstone.load_library({str(lab / 'bad.so')!r}); import tensorflow as tf\n"
     code += "from tensorflow.python.eager import context, execute\ncontext.ensure_initialized()\n"
     assert (

@@ -43,6 +43,9 @@ def test_a_call_fails_after_a_bare_load_and_works_after_ours_and_from_a_bundle(c
     assert missed in cli("why", path, "--plan").stdout
     assert works("loadstone.load_library", path, call)
     assert cli_json("bundle", path, "-o", lab / "out")["verdict"] == "ok"
+    assert cli_json("fix", path, "--apply")["repair"]["state"] == "applied"
+    assert works("ctypes.CDLL", path, call)
+    cli("fix", path, "--undo")
     shutil.rmtree(lab / "v")
     assert works("ctypes.CDLL", lab / "out" / Path(path).name, call)
     shutil.rmtree(lab / "out")
@@ -69,6 +72,8 @@ def test_the_rust_example(cpu, cuda, lab):
     assert causes(diagnose(app), "warning") == ["cuda-backend-not-linked"]
     fix = only(diagnose(app, cuda=True, gpu="sm_90"), "cuda-backend-not-linked").fixes[1]
     run("bash", "-c", f"{fix.command}; {app}")
+    assert cli_json("fix", app, "--apply")["repair"]["state"] == "applied"
+    assert run(app).stdout == "the CUDA back end is there\n"
     flags = cli("flags", "--for", "cargo", "--python", cuda.python).stdout
     run(
         "rustc",

@@ -9,7 +9,7 @@ import urllib.request
 
 import pytest
 from environments import once
-from lab import only, run, tool
+from lab import cli_json, only, run, tool
 
 from loadstone import diagnose
 
@@ -44,6 +44,10 @@ def test_an_executable_stack_is_refused_and_the_fix_works(glibc, lab):
     assert "cannot enable executable stack" in run(*load, check=False).stderr
     finding = only(diagnose(top, python=interpreter), "executable-stack-refused")
     assert finding.subject == "libdep.so"
+    assert cli_json("fix", dep, "--python", interpreter, "--apply")["repair"]["state"] == "applied"
+    run(*load)
+    cli_json("fix", dep, "--undo")
+    assert run(*load, check=False).returncode == 1
     run("bash", "-c", finding.fixes[0].command.replace("patchelf", tool("patchelf")))
     run(*load)
     assert diagnose(top, python=interpreter, confirm=True).verdict == "ok"

@@ -7,9 +7,12 @@ import re
 from collections.abc import Mapping
 from typing import Literal
 
+from loadstone._binaries.demangle import qualified_name
 from loadstone._commands.inventory import is_module
 from loadstone._diagnosis.case import Diagnosis
 from loadstone._frameworks import uses
+from loadstone._frameworks.libraries import cuda_family
+from loadstone._frameworks.registry import kind_of_entity
 from loadstone._host.host import Host
 
 Weight = Literal["error", "warning", "optional"]
@@ -60,12 +63,7 @@ class Weigher:
         if binary is not None and binary.is_program:
             return "optional"
         if module:
-            on_demand = is_setting and uses.is_imported_on_demand(self._folder, path)
-            if on_demand and self._any_loads:
-                return "optional"
-            # Having no GPU is no fault of an environment's.
-            is_mild = on_demand and cause == "python-version-mismatch"
-            return "warning" if is_mild or (cause == "gpu-driver-not-visible" and self._any_loads) else "error"
+            return self._of_module(path, diagnosis, is_setting)
         if cause in _OF_A_BAD_BUILD and len(variants) == 1:
             return "error"
         if cause in ("gpu-driver-not-visible", "wrong-architecture", "file-corrupt") and self._any_loads:
@@ -76,6 +74,17 @@ class Weigher:
         is_hosts_business = cause in ("library-not-on-path", "link-flag-missing", "framework-not-imported-first")
         is_foreign = cause in ("gpu-driver-not-visible", "wrong-architecture")
         return "optional" if self._any_loads or is_hosts_business or is_foreign else "error"
+
+    def _of_module(self, path: str, diagnosis: Diagnosis, is_setting: bool) -> Weight:
+        cause, subject = diagnosis.cause, diagnosis.subject
+        guards = uses.import_guards(self._folder, path)
+        if is_setting and guards and all(guards):
+            return "optional" if self._any_loads else "warning" if cause == "python-version-mismatch" else "error"
+        # A bridge to a framework is imported once that is in use, and a package may bind each of CUDA's libraries.
+        is_bridge = cause == "link-flag-missing" and all(guards) and kind_of_entity(qualified_name(subject))
+        is_binding = cuda_family(subject) not in (None, "cudart")
+        is_mild = is_bridge or is_binding or cause == "gpu-driver-not-visible"
+        return "warning" if is_mild and self._any_loads else "error"
 
     def _was_harmed(self, path: str, diagnosis: Diagnosis) -> bool:
         """Whether the fault came after the installation, by the record of that."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 # Each stem, and the part of NVIDIA's wheel names that stands for it.
@@ -55,6 +56,7 @@ class LibraryName(NamedTuple):
     major: str | None
 
 
+@lru_cache(maxsize=1 << 14)
 def parse_name(name: str) -> LibraryName:
     name = re.split(r"[/\\]", name)[-1].lower()
     match = (

@@ -7,6 +7,7 @@ import re
 from typing import NamedTuple
 
 from loadstone._binaries.base import Binary
+from loadstone._binaries.elf import Elf
 from loadstone._frameworks.libraries import parse_name
 from loadstone._system.cache import remembered
 from loadstone._system.files import names_in
@@ -17,7 +18,7 @@ _FAMILIES = (
     (r"cudnn(_graph)?", r"cudnn_\w+", r"cudnn_(graph|(ops|cnn)(_infer)?|heuristic|engines_precompiled)"),
     (r"torch_cuda", r"torch_cuda_linalg", r"torch_cuda_linalg"),
 )
-_OPENERS = ("dlopen", "LoadLibraryA", "LoadLibraryW", "LoadLibraryExA", "LoadLibraryExW")
+_OPENERS = ("LoadLibraryA", "LoadLibraryW", "LoadLibraryExA", "LoadLibraryExW")
 _NAME = re.compile(rb"(?<![\w/\\.%+-])[\w+-][\w.+-]{0,100}\.(?:so(?:\.[\d.%]*\w)?|dll)\Z")
 _WORTH_REMEMBERING = 1 << 20
 
@@ -38,6 +39,8 @@ def is_known_opener(path: str) -> bool:
 
 
 def opens_libraries(binary: Binary) -> bool:
+    if isinstance(binary, Elf):  # without decoding every name
+        return any(reference.name == b"dlopen" for reference in binary.imports.references)
     return any(name in _OPENERS for name, _ in binary.imported_symbols())
 
 

@@ -35,13 +35,12 @@ def is_named(folder: str, path: str) -> bool:
     return any(stem in source and pattern.search(source) for source in _sources(folder))
 
 
-def is_imported_on_demand(folder: str, path: str) -> bool:
-    """Whether the package imports the module, and only ever inside a function or a `try` that goes on without it."""
+def import_guards(folder: str, path: str) -> list[bool]:
+    """For each import of the module, whether it stands in a function, or in a `try` that goes on without it."""
     stem = _stem(path)
     pattern = re.compile(rb"(?m)^\s*(?:from|import) [^#\n]*\b%s\b" % re.escape(os.fsencode(stem)))
     sources = (source for source in _sources(folder) if os.fsencode(stem) in source and pattern.search(source))
-    guards = [is_guarded for source in sources for is_guarded in _imports_of(source, stem)]
-    return bool(guards) and all(guards)
+    return [is_guarded for source in sources for is_guarded in _imports_of(source, stem)]
 
 
 def _imports_of(source: bytes, stem: str) -> Iterator[bool]:

@@ -44,7 +44,15 @@ def graph_lines(report: Report, mask: Callable[[str], str]) -> Iterator[str]:
         link: int | None = number
         while link is not None and len(failing) < _MOST_NODES:
             failing[link], link = None, parents[link]
-    near = [n for n, parent in parents.items() if n not in failing and (parent in failing or not failing)]
+    said = " ".join(fact for finding in report.findings for fact in finding.evidence)
+    near = []
+    for number, library in enumerate(libraries):
+        user = next((index[path] for path in library.needed_by if index.get(path) in failing), None)
+        if number not in failing and user is not None:
+            parents[number] = user
+            if f"{library.name} (" in said and user in faulty:  # the library that lacks the symbol
+                failing[number] = None
+        near += [number] if number not in failing and (user is not None or not failing) else []
     shown = sorted([*failing, *near[:_MOST_SOUND]])
     yield "graph LR"
     for number in shown:
