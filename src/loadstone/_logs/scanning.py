@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from loadstone._logs import of_building, of_cuda, of_loading
+from loadstone._logs import of_build_systems, of_compilers, of_cuda, of_loading
 from loadstone._logs.cleaning import cleaned
 from loadstone._logs.symptoms import Circumstance, Hit, Symptom
 
@@ -51,7 +51,8 @@ def _vocabulary(text: str) -> str:
 
 def scan(texts: Iterable[str]) -> list[Seen]:
     """In the log's order. Each symptom comes once, at its first place; a circumstance, at its last."""
-    parsers = [(p, False) for p in (*of_loading.PARSERS, *of_cuda.PARSERS)] + [(p, True) for p in of_building.PARSERS]
+    parsers = [(p, False) for p in (*of_loading.PARSERS, *of_cuda.PARSERS)]
+    parsers += [(p, True) for p in (*of_compilers.PARSERS, *of_build_systems.PARSERS)]
     found: dict[tuple[type, Symptom, bool], Seen] = {}
     hits: Counter[object] = Counter()
     for number, (text, start, end, is_last) in enumerate(_pieces(texts)):

@@ -144,3 +144,7 @@ def says(pattern: str, *causes: str, subject: str = "", is_consequence: bool = F
 def notes(pattern: str, kind: str) -> Parser:
     has_group = re.search(r"(?<!\\)\((?!\?)", pattern) is not None
     return Parser(pattern, lambda hit: Circumstance(kind, hit[1] if has_group else ""))
+
+
+def each(cause: str, subject: str, *patterns: str, is_consequence: bool = False) -> list[Parser]:
+    return [says(pattern, cause, subject=subject, is_consequence=is_consequence) for pattern in patterns]
