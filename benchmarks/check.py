@@ -5,6 +5,7 @@ Usage: python benchmarks/check.py PYTHON_WITH_TORCH_AND_SCIPY [ROUNDS]
 
 import glob
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -40,8 +41,8 @@ def start_with_a_repair(folder: str) -> None:
     with open(f"{site}/top.py", "w") as file:
         file.write(f"import ctypes; ctypes.CDLL('{site}/libtop.so')")
     once([*LOADSTONE, "fix", "top", "--apply", "--python", repaired])
-    pairs = [[once([python, "-c", "pass"])[0] for python in (plain, repaired)] for _ in range(200)]
-    before, after = (1000 * statistics.median(times) for times in zip(*pairs, strict=True))
+    runs = [(python, once([python, "-c", "pass"])[0]) for python in random.choices((plain, repaired), k=600)]
+    before, after = (1000 * statistics.median(s for p, s in runs if p == python) for python in (plain, repaired))
     print(f"an interpreter's start: {before:.2f} ms, and {after:.2f} ms with a repair")
 
 

@@ -170,12 +170,15 @@ class Audit:
         return replace(diagnosis.finding(), package=package)
 
 
+_LACKING = ("file-not-found", "dependency-not-installed", "library-not-on-path")
+
+
 def _grouped(found: Sequence[tuple[str, Diagnosis]]) -> list[list[tuple[str, Diagnosis]]]:
     """One group for each fault, however many files it stops. The file nearest to the fault leads."""
     groups: dict[tuple[str, str], list[tuple[str, Diagnosis]]] = {}
     for path, diagnosis in found:
         # A deleted library shows as deleted and as lacking, and a shadowed one as a fault and as a hazard.
-        cause = "dependency-not-installed" if diagnosis.cause == "file-not-found" else diagnosis.cause
+        cause = "lacking" if diagnosis.cause in _LACKING else diagnosis.cause
         is_own = diagnosis.cause in ("python-version-mismatch", "cpu-only-framework")
         groups.setdefault((cause, diagnosis.summary if is_own else rules.culprit(diagnosis)), []).append(
             (path, diagnosis)

@@ -140,6 +140,16 @@ def _visual_cxx_runtime(case: Case, fault: MissingLibrary) -> Diagnosis | None:
     return windows.runtime_fault(case, fault.name, "is not installed", _needs(case, fault))
 
 
+def _deleted(case: Case, fault: MissingLibrary) -> Diagnosis | None:
+    """A copy in some other environment is beside the point where this one has lost its own."""
+    copy = _best_copy(case, fault)
+    if copy is None or copy.trusted or not (remedies := _listed_by(case, fault.name)):
+        return None
+    evidence = [*_needs(case, fault), f"outside this environment, there is a copy at {copy.path}"]
+    summary = f"{fault.name} has been deleted from this environment"
+    return Diagnosis("dependency-not-installed", fault.name, summary, evidence, remedies, "likely")
+
+
 def _elsewhere(case: Case, fault: MissingLibrary) -> Diagnosis | None:
     copy = _best_copy(case, fault)
     if copy is None or (known.is_driver(fault.name) and "compat" in copy.path.split(os.sep)):
@@ -304,6 +314,7 @@ _RULES: tuple[Callable[[Case, MissingLibrary], Diagnosis | None], ...] = (
     _framework_library,
     _other_python,
     _visual_cxx_runtime,
+    _deleted,
     _elsewhere,
     _driver,
     _other_architecture,

@@ -80,4 +80,6 @@ def _avoided(host: Host) -> list[str]:
 
 def look_around(host: Host, search: Sequence[str], near: Sequence[str], loader_folders: Sequence[str]) -> Finder:
     named = any(is_within(os.path.realpath(working_directory() or os.devnull), os.path.realpath(f)) for f in search)
-    return Finder(_roots(host, search, near, loader_folders), [] if named else _avoided(host))
+    # The packages of a venv's base are no part of it, unless they are on its sys.path.
+    base = os.path.realpath(os.path.join(host.python.stdlib, "site-packages"))
+    return Finder(_roots(host, search, near, loader_folders), [base, *([] if named else _avoided(host))])
