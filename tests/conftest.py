@@ -14,6 +14,7 @@ def _plain_environment(monkeypatch, tmp_path_factory):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("LOADSTONE_DEBUG", "1")
     monkeypatch.setenv("TORCH_NO_COMPILER_WRAPPER", "1")
+    monkeypatch.setenv("LOADSTONE_PCH_GB", "0")  # else each test would leave a process at work on a gigabyte
     monkeypatch.setenv("LOADSTONE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setenv("LOADSTONE_DATA_DIR", str(tmp_path_factory.mktemp("data")))
     monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))

@@ -32,7 +32,8 @@ def test_the_json_has_the_documented_fields(lab):
         "fails",
     )
     assert set(report) == {"schema", "target", "python", "verdict", "assumptions", "libraries", "findings", "plan"}
-    assert set(report["findings"][0]) == {"cause", "severity", "confidence", "subject", "summary", "evidence", "fixes"}
+    fields = {"cause", "severity", "confidence", "subject", "summary", "evidence", "fixes", "package"}
+    assert set(report["findings"][0]) == fields
     assert set(report["findings"][0]["fixes"][0]) == {"summary", "command", "proof"}
     assert report["plan"] == [{"action": "preload", "what": str(dep), "scope": "local"}]
     assert {"name": "libdep.so", "path": None, "needed_by": [str(top)], "found_by": "not-found"}.items() <= report[

@@ -49,10 +49,7 @@ def load(
     Returns the module. With `is_python_module=False` it loads a library of operators and returns its path, and with
     `is_standalone=True` as well it returns the path of a program. Raises BuildError, a RuntimeError.
     """
-    given = dict(locals())
-    from loadstone._commands import jit, torch_jit
-
-    return torch_jit.load(given, jit.callers_folder(1))
+    return _build_unless_built("load", dict(locals()))
 
 
 def load_inline(
@@ -77,10 +74,18 @@ def load_inline(
     no_implicit_headers: bool = False,
 ) -> Any:
     """As `load`, for sources given as text. Each of `functions` gets a binding; a dict also gives their docstrings."""
-    given = dict(locals())
-    from loadstone._commands import jit, torch_jit
+    return _build_unless_built("load_inline", dict(locals()))
 
-    return torch_jit.load_inline(given, jit.callers_folder(1))
+
+def _build_unless_built(function: str, given: dict[str, Any]) -> Any:
+    from loadstone._commands.shortcut import Shortcut, callers_folder
+
+    call = Shortcut(given, callers_folder(2))
+    if (result := call.take()) is not None:
+        return result
+    from loadstone._commands import torch_jit
+
+    return torch_jit.load(call) if function == "load" else torch_jit.load_inline(call)
 
 
 def CppExtension(name: str, sources: Sequence[str], *args: Any, **kwargs: Any) -> Extension:

@@ -31,9 +31,9 @@ def load_op(
     nvcc compiles `.cu` and `.cu.cc` files, and then all sources see GOOGLE_CUDA=1. Raises BuildError, a RuntimeError.
     """
     given = dict(locals())
-    from loadstone._commands import jit, torch_jit
+    from loadstone._commands import shortcut, torch_jit
 
-    return torch_jit.run(torch_jit.request_of("tensorflow", "library", given, jit.callers_folder(1)), given)
+    return torch_jit.run(torch_jit.request_of("tensorflow", "library", given, shortcut.callers_folder(1)), given)
 
 
 def __getattr__(name: str) -> Any:

@@ -3,19 +3,28 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 
 from loadstone._binaries.stamp import Stamp
 from loadstone._builder import gnu, msvc
-from loadstone._builder.description import GNU_FILES, Description, digest
+from loadstone._builder.description import GNU_FILES, Description, Speed, digest
 from loadstone._builder.flags import flags_for, renamed_init
 from loadstone._builder.request import Request, values_of
 from loadstone._builder.toolchain import Toolchain
 from loadstone._host import machine
+from loadstone._report.errors import wrong_call
 
 _VARIABLES_OF_TOOLS = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "LD_RUN_PATH",
                        "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "SOURCE_DATE_EPOCH",
                        "INCLUDE", "LIB", "CL")  # fmt: skip
+
+
+# These emit what nothing uses, keep the compiler's files, or change what the preprocessor writes.
+_NEEDS_ALL = re.compile(
+    r"(?<![\w/-])--?(?:fkeep-|femit-all|save-temps|keep\b|fmodules|fdirectives-only|coverage|f(?:test-coverage|profile-)"
+    r"|g3\b|ggdb3|gsplit-dwarf|[CP]\b|CC\b|f(?:input|exec)-charset|time\b|dryrun)"
+)
 
 
 def stamp_of(toolchain: Toolchain) -> Stamp:
@@ -50,7 +59,24 @@ def _link_inputs(toolchain: Toolchain, request: Request) -> tuple[str, ...]:
     return tuple(path for path in paths if os.path.isfile(path) and not toolchain.kit.framework.holds(path))
 
 
-def describe(toolchain: Toolchain, request: Request) -> Description:
+def _speed(toolchain: Toolchain, request: Request, is_jit: bool) -> Speed:
+    environ = toolchain.host.environ
+    is_off = environ.get("LOADSTONE_PLAIN_BUILD", "") not in ("", "0") or toolchain.host.is_windows
+    if is_off or request.framework != "torch" or _NEEDS_ALL.search(" ".join(request.cflags + request.cuda_flags)):
+        return Speed()
+    gigabytes = environ.get("LOADSTONE_PCH_GB", "").strip() or "4"
+    if not re.fullmatch(r"\d{1,6}(\.\d+)?", gigabytes):
+        raise wrong_call(f"LOADSTONE_PCH_GB must be a number of gigabytes, not {gigabytes}")
+    return Speed(
+        headers=toolchain.kit.include_folders[0],
+        family=toolchain.cxx.family,
+        nvcc_host_family=toolchain.nvcc_host.family if toolchain.nvcc_host else "",
+        splits_nvcc=is_jit or not toolchain.launcher,  # a launcher can cache only a whole nvcc
+        most_pch_bytes=int(float(gigabytes) * 10**9) if is_jit and request.kind != "program" else 0,
+    )
+
+
+def describe(toolchain: Toolchain, request: Request, *, is_jit: bool = False) -> Description:
     flags, toolkit = flags_for(toolchain, request), toolchain.toolkit
     renamed = renamed_init(request)
     cxx = (*toolchain.cxx.command, *renamed, *flags.cxx)
@@ -96,6 +122,7 @@ def describe(toolchain: Toolchain, request: Request) -> Description:
         stamp=stamp_of(toolchain),
         variables=toolchain.variables,
         tools=_tools(toolchain, cxx + nvcc),
+        speed=_speed(toolchain, request, is_jit),
     )
     return _for_msvc(described, toolchain, request, flags.link) if toolchain.host.is_windows else described
 

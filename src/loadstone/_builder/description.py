@@ -24,6 +24,16 @@ class Flags(NamedTuple):
     rpaths: tuple[str, ...]
 
 
+class Speed(NamedTuple):
+    """How a compile may be shortened. With no `headers`, each source gets its plain command."""
+
+    headers: str = ""  # the folder of torch's
+    family: str = ""
+    nvcc_host_family: str = ""
+    splits_nvcc: bool = False
+    most_pch_bytes: int = 0
+
+
 class Description(NamedTuple):
     name: str
     file_name: str
@@ -43,8 +53,9 @@ class Description(NamedTuple):
     stamp: Stamp
     variables: tuple[tuple[str, str], ...]
     tools: str  # the identity of the compilers and the framework, and the variables that they read
+    speed: Speed
 
     @property
     def key(self) -> str:
         """Builds with the same key share a folder in the cache, and the objects in it."""
-        return digest(self.file_name, self.cxx_command, self.cuda_command, self.tools)
+        return digest(self.file_name, self.cxx_command, self.cuda_command, self.tools, bool(self.speed.headers))

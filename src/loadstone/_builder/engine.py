@@ -14,26 +14,29 @@ from typing import BinaryIO, NamedTuple
 
 from loadstone._builder import glue, ninja
 from loadstone._builder.architectures import DEFAULT
-from loadstone._builder.description import GNU_FILES, Description, digest
+from loadstone._builder.compiling import Compilation
+from loadstone._builder.description import Description, digest
 from loadstone._builder.failure import RefusedError, refusal
-from loadstone._builder.inputs import Inputs, dependencies
+from loadstone._builder.inputs import Inputs
 from loadstone._builder.ninja import Task
+from loadstone._builder.provisional import Watch, doubts_link, show
 from loadstone._builder.request import is_cuda
-from loadstone._builder.store import Entry
+from loadstone._builder.store import Entry, prebuilt_for
 from loadstone._builder.toolchain import Toolchain
 from loadstone._diagnosis.case import Remedy
 from loadstone._system import shell
 from loadstone._system.cache import cache_folder, open_to_others
-from loadstone._system.files import read_bytes, read_text
+from loadstone._system.files import read_bytes
 
 _LONGEST_FOLDER = 185  # ours below it take up to 75 more
-_MOST_ATTEMPTS = 3  # where sources are edited while they compile
+_MOST_ATTEMPTS = 4  # where sources are edited while they compile
 
 
 class Built(NamedTuple):
     path: str
     objects: Sequence[str]
     from_cache: bool
+    linked: Sequence[Sequence[str]]  # the user's files that the link read, as a record lists them
 
 
 class Builder:
@@ -79,7 +82,8 @@ class Builder:
         if built := self._finished(Inputs()):
             return built
         with entry.building() as work:
-            return self._finished(Inputs()) or self._make(work)
+            inputs = Inputs()
+            return self._finished(inputs) or self._make(work, inputs)
 
     def _identity(self, objects: Sequence[str], inputs: Inputs) -> str:
         build, names = self._build, [os.path.basename(path) for path in objects]
@@ -98,9 +102,9 @@ class Builder:
         if len(objects) < len(self._sources):
             return None
         path = self._entry.find_result(self._identity(objects, inputs), self._build.file_name)
-        return Built(path, objects, True) if path else None
+        return Built(path, objects, True, inputs.listed(self._build.link_inputs)) if path else None
 
-    def _make(self, work: str) -> Built:
+    def _make(self, work: str, inputs: Inputs) -> Built:
         if self._verbose:
             print(*(f"loadstone: {line}" for line in self._toolchain.described()), sep="\n", flush=True)
         elif "no GPU" in self._toolchain.targets.reason:
@@ -108,54 +112,32 @@ class Builder:
         for each in self._build.inline:
             self._entry.write_inline(*each)
         with open(self._entry.log, "wb", buffering=0) as log:
-            inputs = Inputs()
+
+            def compile_with(tasks: Sequence[Task], watch: Watch) -> bool:
+                log.seek(0)  # only the last attempt's errors count
+                log.truncate()
+                return self._ninja(tasks, work, log, watch)
+
+            compilation = Compilation(self._build, self._entry, self._sources, work, compile_with)
             for _ in range(_MOST_ATTEMPTS):
-                objects, inputs = self._compile(work, log, inputs)
-                if len(objects) == len(self._sources):
-                    return Built(self._link(work, log, objects, inputs), objects, False)
+                objects, inputs, has_failed = compilation.run(inputs)
+                if has_failed:
+                    raise self._failure()
+                if len(objects) < len(self._sources):
+                    continue
+                try:
+                    path = self._link(work, log, objects, inputs)
+                except RefusedError as refused:
+                    if not doubts_link(refused) or not compilation.doubt(objects):
+                        raise
+                    show(str(refused))
+                    continue
+                compilation.succeed()
+                return Built(path, objects, False, inputs.listed(self._build.link_inputs))
         remedy = Remedy("build again once nothing is writing to them")
         raise refusal(
             "stale-build-artifacts", self._build.name, "the sources keep changing while they compile", [], remedy
         )
-
-    def _compile(self, work: str, log: BinaryIO, before: Inputs) -> tuple[list[str], Inputs]:
-        """The objects that are sure to match their inputs, and the look at those inputs that shows it."""
-        build, entry = self._build, self._entry
-        objects = {source: entry.find_object(source, before) for source in self._sources}
-        # nvcc takes longest, so it starts first.
-        wanted = sorted((source for source, path in objects.items() if path is None), key=lambda s: not is_cuda(s))
-        outputs = {source: f"{index}.o" for index, source in enumerate(wanted)}
-        tasks = []
-        for source, output in outputs.items():
-            before.digest(source)
-            command, files = (
-                ((*build.cuda_command, "-x", "cu"), GNU_FILES)
-                if is_cuda(source)
-                else (build.cxx_command, build.cxx_files)
-            )
-            tasks.append(
-                Task(
-                    output, [*build.launcher, *command, *(word.format(source=source, output=output) for word in files)]
-                )
-            )
-        os.utime(work)
-        started = os.stat(work).st_mtime_ns  # by the file system's clock, which is coarser than ours
-        succeeded = self._ninja(tasks, work, log)
-        after = Inputs()
-        for source, output in outputs.items():
-            built = os.path.join(work, output)
-            if output in ninja.completed(work):  # what compiled is kept, even where another source failed
-                paths = list(dict.fromkeys([source, *dependencies(read_text(built + ".d"))]))
-                paths = [os.path.join(work, path) for path in paths] + _response_files(
-                    build.cxx_command + build.cuda_command
-                )
-                if not after.changed_since(started, before, paths):
-                    objects[source] = entry.keep_object(
-                        source, built, after.record(paths, build.include_folders, build.own_folders)
-                    )
-        if not succeeded:
-            raise self._failure()
-        return [path for path in objects.values() if path], after
 
     def _link(self, work: str, log: BinaryIO, objects: Sequence[str], inputs: Inputs) -> str:
         build, identity = self._build, self._identity(objects, inputs)
@@ -170,17 +152,34 @@ class Builder:
             device = [part for part, source in zip(parts, self._sources, strict=True) if is_cuda(source)]
             tasks.append(Task("dlink.o", [*build.dlink_command, *device, "-o", "dlink.o"]))
         output, (*flags, to) = f"result/{build.file_name}", build.link_flags
-        link = Task(output, [*build.link_command, *parts, *(task.output for task in tasks), *flags, to + output])
-        if not self._ninja(tasks, work, log) or not self._ninja([link], work, log):
+        link = Task(
+            output,
+            [
+                *build.link_command,
+                *parts,
+                *prebuilt_for(objects),
+                *(task.output for task in tasks),
+                *flags,
+                to + output,
+            ],
+        )
+        if not self._ninja([*tasks, link._replace(after=[task.output for task in tasks])], work, log):
             raise self._failure()
         output = os.path.normpath(output)
         self._check(os.path.join(work, output))
         return self._entry.keep_result(identity, os.path.join(work, output))
 
-    def _ninja(self, tasks: Sequence[Task], work: str, log: BinaryIO) -> bool:
+    def _ninja(self, tasks: Sequence[Task], work: str, log: BinaryIO, watch: Callable[[bytes], object] = len) -> bool:
         cuda = bool(self._build.cuda_command)
         return not tasks or ninja.run(
-            self._toolchain.host, tasks, work, log, dict(self._build.variables), cuda=cuda, verbose=self._verbose
+            self._toolchain.host,
+            tasks,
+            work,
+            log,
+            dict(self._build.variables),
+            cuda=cuda,
+            verbose=self._verbose,
+            watch=watch,
         )
 
     def _failure(self) -> RefusedError:
@@ -193,10 +192,6 @@ class Builder:
         if "No space left on device" in text or "Disk quota exceeded" in text:
             return _disk_full(self._entry.folder)
         return RefusedError(*explain_failure(self._toolchain, text), notes=[f"the whole log is {self._entry.log}"])
-
-
-def _response_files(words: Sequence[str]) -> list[str]:
-    return [word[1:] for word in words if word.startswith("@")]
 
 
 def _refuse_shared(root: str) -> None:

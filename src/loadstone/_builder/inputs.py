@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import re
@@ -10,7 +9,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import TypedDict
 
-from loadstone._system.files import open_regular
+from loadstone._system.files import content_digest, state_of
 
 _SETTLED_NANOSECONDS = 3 * 10**9  # some file systems keep times in whole seconds
 
@@ -20,39 +19,29 @@ class Record(TypedDict):
     absent: list[str]  # were one of these to appear, it could be included in another's place
 
 
-def _state(status: os.stat_result) -> str:
-    # On Windows st_ctime is the time of creation.
-    return f"{status.st_size}-{status.st_mtime_ns}-{max(status.st_ctime_ns, status.st_mtime_ns * (os.name == 'nt'))}"
-
-
 class Inputs:
-    """One look at the files: each is read at most once."""
+    """One look at the files: each is read at most once, and not at all if it is as an earlier record has it."""
 
-    def __init__(self) -> None:
+    def __init__(self, earlier: Inputs | None = None) -> None:
+        self._recorded: dict[str, tuple[str, str]] = earlier._recorded if earlier else {}
         self.digests: dict[str, str] = {}
         self._states: dict[str, str] = {}
 
     def state(self, path: str) -> str:
         if path not in self._states:
-            try:
-                self._states[path] = _state(os.stat(path))
-            except OSError:
-                self._states[path] = "absent"
+            self._states[path] = state_of(path)
         return self._states[path]
 
     def digest(self, path: str) -> str:
+        if path in self._recorded and self._recorded[path][0] == self.state(path):
+            return self.digests.setdefault(path, self._recorded[path][1])
         if path not in self.digests:
-            hasher = hashlib.sha256()
-            try:
-                with open(open_regular(path), "rb") as file:
-                    while chunk := file.read(1 << 20):
-                        hasher.update(chunk)
-            except OSError:
-                hasher.update(os.urandom(8))
-            self.digests[path] = hasher.hexdigest()[:20]
+            self.digests[path] = content_digest(path)
         return self.digests[path]
 
     def still_hold(self, record: Record) -> bool:
+        if len(self._recorded) < len(record["files"]):
+            self._recorded.update((path, (state, digest)) for path, state, digest in record["files"] if state)
         same = all(self.state(path) == state or self.digest(path) == digest for path, state, digest in record["files"])
         return same and all(self.state(path) == "absent" for path in record["absent"])
 
@@ -61,7 +50,7 @@ class Inputs:
         touched = [p for p in paths if self.state(p) == "absent" or int(self.state(p).rpartition("-")[2]) >= moment]
         return any(before.digests.get(path) != self.digest(path) for path in touched)
 
-    def record(self, paths: Sequence[str], include_folders: Sequence[str], own_folders: Sequence[str]) -> Record:
+    def listed(self, paths: Sequence[str]) -> list[list[str]]:
         def settled(path: str) -> str:
             state = self.state(path)
             return (
@@ -70,12 +59,14 @@ class Inputs:
                 else ""
             )
 
-        files = [[path, settled(path), self.digest(path)] for path in paths]
-        names = {
-            path[len(folder) + 1 :] for folder in include_folders for path in paths if path.startswith(folder + os.sep)
-        }
+        return [[path, settled(path), self.digest(path)] for path in paths]
+
+    def record(self, paths: Sequence[str], include_folders: Sequence[str], own_folders: Sequence[str]) -> Record:
+        starts = [folder + os.sep for folder in include_folders]
+        names = {path[len(start) :] for start in starts for path in paths if path.startswith(start)}
         own = [os.path.dirname(paths[0]), *own_folders]
-        own += [os.path.dirname(path) for path in paths if path.startswith(tuple(folder + os.sep for folder in own))]
+        inside = tuple(folder + os.sep for folder in own)
+        own += [os.path.dirname(path) for path in paths if path.startswith(inside)]
         tops = {name.partition(os.sep)[0] for name in names}
         absent = []
         for folder in dict.fromkeys(own):
@@ -83,7 +74,7 @@ class Inputs:
             absent += [os.path.join(folder, top) for top in sorted(tops - present)]
             inner = (os.path.join(folder, name) for name in sorted(names) if name.partition(os.sep)[0] in present)
             absent += [path for path in inner if not os.path.exists(path)]
-        return {"files": files, "absent": absent}
+        return {"files": self.listed(paths), "absent": absent}
 
 
 def dependencies(makefile: str) -> list[str]:

@@ -9,7 +9,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import BinaryIO, NamedTuple
 
 from loadstone._builder.failure import refusal
@@ -28,6 +28,7 @@ _BYTES_FOR_CXX, _BYTES_FOR_CUDA = 2 << 30, 3 << 30
 class Task(NamedTuple):
     output: str
     command: Sequence[str]
+    after: Sequence[str] = ()  # the outputs of the tasks that it waits for
 
 
 def job_count(environ: Mapping[str, str], cuda: bool, cores: int, free_memory: int | None) -> int:
@@ -68,9 +69,10 @@ def run(
     *,
     cuda: bool = False,
     verbose: bool = False,
+    watch: Callable[[bytes], object] = len,
 ) -> bool:
     text = "rule run\n  command = $line\n" + "".join(
-        f"build {task.output}: run\n  line = {_line(task.command)}\n" for task in tasks
+        f"build {task.output}: run {' '.join(task.after)}\n  line = {_line(task.command)}\n" for task in tasks
     )
     with open(os.path.join(folder, "build.ninja"), "wb") as file:
         file.write(os.fsencode(text))
@@ -88,6 +90,7 @@ def run(
         try:
             for line in ninja.stdout or ():
                 log.write(line)
+                watch(line)
                 if verbose:
                     print(line.decode("ascii", "backslashreplace"), end="", flush=True)
         except BaseException:

@@ -3,7 +3,9 @@
     builds/NAME-KEY/entry         marks the folder as ours, with the format's version; its date is that of the last use
                     build.lock    held while building
                     use.lock      held, shared, by each process that has used the entry
-                    objects/      UNIT-INPUTS.o, and UNIT-INPUTS.json for what it was compiled from
+                    objects/      UNIT-INPUTS-WAY.o, and a .json for what it was compiled from; WAY.o is linked with it
+                    steps/        results of nvcc's steps, by their inputs
+                    ruled-out/    UNIT-WAY marks a way to shorten a compile that failed on that source
                     results/ID/   a linked and checked binary
                     inline/ID/    a source that was given as text
                     work-*/       one attempt's own folder
@@ -21,18 +23,17 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from loadstone._builder.description import digest
 from loadstone._builder.inputs import Inputs, Record
-from loadstone._system.files import flush, names_in, read_bytes, write_atomically
-from loadstone._system.locks import Lock
+from loadstone._system.files import flush, names_in, place_copy, read_bytes, write_atomically
+from loadstone._system.locks import Lock, hold_shared
 
 _MARK = b"loadstone build cache, format 1\n"
 _KEPT = 24  # results, and versions of each source's object
 _PATIENCE_SECONDS = 3600
-_in_use: dict[str, Lock] = {}
 
 
 def _newest_first(folder: str, prefix: str = "") -> list[str]:
@@ -41,6 +42,16 @@ def _newest_first(folder: str, prefix: str = "") -> list[str]:
         with contextlib.suppress(OSError):
             dated += [(os.stat(os.path.join(folder, name)).st_mtime_ns, name)] if name.startswith(prefix) else []
     return [os.path.join(folder, name) for _, name in sorted(dated, reverse=True)]
+
+
+def way_of(path: str) -> str:
+    """How an object was compiled."""
+    return found[1] if (found := re.search(r"-(narrowed|precompiled)\w*\.o\Z", path)) else "plain"
+
+
+def prebuilt_for(objects: Sequence[str]) -> list[str]:
+    needing = (path for path in objects if way_of(path) == "precompiled")
+    return sorted({os.path.join(os.path.dirname(path), path.rpartition("-")[2]) for path in needing})
 
 
 class Entry:
@@ -56,13 +67,9 @@ class Entry:
         for _ in range(100):
             for folder in (os.path.dirname(os.path.dirname(self.folder)), os.path.dirname(self.folder), self.folder):
                 os.makedirs(folder, 0o700, exist_ok=True)
-            lock = Lock(self.path("use.lock"))
-            if lock.take(shared=True) != "busy":
+            if hold_shared(self.path("use.lock")):
                 break
             time.sleep(0.05)  # it is being pruned
-        if self.folder in _in_use:
-            _in_use[self.folder].release()
-        _in_use[self.folder] = lock
         if read_bytes(self.path("entry")) != _MARK:
             write_atomically(self.path("entry"), _MARK)
         os.utime(self.path("entry"))
@@ -105,14 +112,14 @@ class Entry:
                 if (
                     suffix == ".json"
                     and inputs.still_hold(json.loads(read_bytes(path)))
-                    and os.path.exists(stem + ".o")
+                    and all(map(os.path.exists, [stem + ".o", *prebuilt_for([stem + ".o"])]))
                 ):
                     return stem + ".o"
         return None
 
-    def keep_object(self, source: str, built: str, record: Record) -> str:
+    def keep_object(self, source: str, built: str, record: Record, way: str) -> str:
         content = digest([(path, hashed) for path, _, hashed in record["files"]])
-        stem = self.path("objects", f"{digest(source)}-{content}")
+        stem = self.path("objects", f"{digest(source)}-{content}" + f"-{way}" * (way != "plain"))
         flush(built)
         os.replace(built, stem + ".o")
         write_atomically(stem + ".json", json.dumps(record).encode())
@@ -120,6 +127,20 @@ class Entry:
             with contextlib.suppress(OSError):
                 os.unlink(old)
         return stem + ".o"
+
+    def keep_prebuilt(self, path: str, identity: str) -> str:
+        """It must outlast its precompiled header. Returns the way of the objects that need it."""
+        way = f"precompiled{identity}"
+        if not os.path.exists(self.path("objects", f"{way}.o")):
+            place_copy(path, self.path("objects", f"{way}.o"), link=True)
+        return way
+
+    def ruled_out(self, source: str) -> set[str]:
+        return {name.partition("-")[2] for name in names_in(self.path("ruled-out")) if name.startswith(digest(source))}
+
+    def rule_out(self, source: str, way: str) -> None:
+        os.makedirs(self.path("ruled-out"), exist_ok=True)
+        write_atomically(self.path("ruled-out", f"{digest(source)}-{way}"), b"")
 
     def find_result(self, identity: str, file_name: str) -> str | None:
         path = self.path("results", identity, file_name)
@@ -184,7 +205,8 @@ def remove(entry: Listed) -> bool:
 
 
 def forget_memos(root: str) -> None:
-    for name in names_in(os.path.join(root, "memos")):
-        with contextlib.suppress(OSError):
-            if re.fullmatch(r"[0-9a-f]{8}(\.[0-9a-f]{12}\.tmp)?", name):
-                os.unlink(os.path.join(root, "memos", name))
+    for folder, digits in (("memos", 8), ("shortcuts", 32)):
+        for name in names_in(os.path.join(root, folder)):
+            with contextlib.suppress(OSError):
+                if re.fullmatch(rf"[0-9a-f]{{{digits}}}(\.[0-9a-f]{{12}}\.tmp)?", name):
+                    os.unlink(os.path.join(root, folder, name))

@@ -8,38 +8,26 @@ import importlib.util
 import os
 import re
 import sys
-import threading
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from loadstone._builder import toolchain
 from loadstone._builder.describe import describe
 from loadstone._builder.engine import Builder, Built
 from loadstone._builder.failure import refusal, reported
 from loadstone._builder.request import Request
+from loadstone._commands import in_process
+from loadstone._commands.shortcut import Shortcut
+from loadstone._commands.shortcut_note import note_of
 from loadstone._diagnosis.case import Remedy
 from loadstone._host.host import Host
 from loadstone._host.interpreter import this_process
 from loadstone._system.files import place_copy, read_bytes
 
 
-class _Loaded(NamedTuple):
-    name: str
-    value: Any
-    namespaces: frozenset[str]
-
-
-_loaded: dict[str, _Loaded] = {}  # by path
-_lock = threading.RLock()
-
-
-def callers_folder(depth: int) -> str | None:
-    """The folder of the file that called the public function, `depth` frames above this one's caller."""
-    file = sys._getframe(depth + 1).f_globals.get("__file__")
-    return os.path.dirname(os.path.abspath(file)) if isinstance(file, str) else None
-
-
-def build_and_load(request: Request, build_directory: str | None, verbose: bool) -> Any:
+def build_and_load(
+    request: Request, build_directory: str | None, verbose: bool, shortcut: Shortcut | None = None
+) -> Any:
     """A module; for a library of torch's or a program, its path; for one of TensorFlow's, its wrappers."""
     with contextlib.suppress(ModuleNotFoundError):  # the toolchain reports that
         importlib.import_module(request.framework)
@@ -54,32 +42,38 @@ def build_and_load(request: Request, build_directory: str | None, verbose: bool)
     with reported(host, request.name):
         tools = toolchain.choose(host, request)
         root = os.path.join(build_directory, ".loadstone") if build_directory else None
-        built = Builder(tools, describe(tools, request), check, verbose).run(root)
+        build = describe(tools, request, is_jit=True)
+        built = Builder(tools, build, check, verbose).run(root)
         shown = built.path
         if build_directory:  # where torch would have left it; a hard link, so that to load both loads one
             shown = os.path.join(build_directory, os.path.basename(built.path))
             place_copy(built.path, shown, link=True)
         if request.kind == "program":
             return shown
-        with _lock:
-            if built.path not in _loaded:
-                _loaded[built.path] = _load(request, built)
-            return shown if _loaded[built.path].value is None else _loaded[built.path].value
+        whole, parts = _namespaces(built) if request.framework == "torch" else (set(), set())
+        with in_process.lock:
+            if built.path not in in_process.loaded:
+                earlier = [each[2] for each in in_process.loaded.values() if each[0] == request.name]
+                _refuse_second_registration(request, whole, parts, earlier)
+                value = _load(request, built, len(earlier))
+                in_process.loaded[built.path] = (request.name, value, frozenset(whole | parts))
+            value = in_process.loaded[built.path][1]
+    if shortcut is not None and (note := note_of(tools, build, built, shown)):
+        shortcut.leave(
+            {**note, "name": request.name, "kind": request.kind, "whole": whole, "namespaces": whole | parts}
+        )
+    return shown if value is None else value
 
 
-def _load(request: Request, built: Built) -> _Loaded:
-    earlier = [each for each in _loaded.values() if each.name == request.name]
-    namespaces = _refuse_second_registration(request, built, earlier)
+def _load(request: Request, built: Built, earlier: int) -> Any:
     framework = sys.modules[request.framework]
     if request.framework == "tensorflow":
-        return _Loaded(
-            request.name, _helped(request, built.path, None, lambda: framework.load_op_library(built.path)), namespaces
-        )
+        return _helped(request, built.path, None, lambda: framework.load_op_library(built.path))
     if request.kind == "library":
         _helped(request, built.path, None, lambda: framework.ops.load_library(built.path))
-        return _Loaded(request.name, None, namespaces)
+        return None
     # pybind11 hands back the module that it first made under a name, whichever file now asks.
-    name = f"_v{len(earlier)}.{request.stem}" if earlier else request.stem
+    name = f"_v{earlier}.{request.stem}" if earlier else request.stem
     spec = importlib.util.spec_from_file_location(name, built.path)
     assert spec is not None and spec.loader is not None
     module = _helped(request, built.path, name, lambda: importlib.util.module_from_spec(spec))
@@ -91,7 +85,7 @@ def _load(request: Request, built: Built) -> _Loaded:
                 request, "a class that pybind11 has bound already; py::module_local() avoids this"
             ) from error
         raise
-    return _Loaded(request.name, module, namespaces)
+    return module
 
 
 def _helped(request: Request, path: str, module: str | None, load: Callable[[], Any]) -> Any:
@@ -105,38 +99,30 @@ def _helped(request: Request, path: str, module: str | None, load: Callable[[], 
         return load_with_plan(path, module, import_flags(), request.library_folders, load)
 
 
-def _refuse_second_registration(request: Request, built: Built, earlier: list[_Loaded]) -> frozenset[str]:
-    """torch ends the process when a library's start-up code defines an operator again, so this is asked first.
-
-    The registering macros name their static objects after the namespace. Returns those that this build defines in.
-    """
-    if request.framework == "tensorflow":
-        if earlier:
-            raise _restart(request, "ops that TensorFlow has registered already")
-        return frozenset()
+def _namespaces(built: Built) -> tuple[set[str], set[str]]:
+    """Those that it claims whole, and those that it adds to. The registering macros name their objects after them."""
     pattern = re.compile(rb"(\d*)((?:STABLE_)?TORCH_LIBRARY_(FRAGMENT_)?static_init_)(\w+)")
-    found = [match for path in built.objects for match in pattern.finditer(read_bytes(path, 1 << 31))]
-    whole = {_named(m) for m in found if not m[3]}
-    parts = {_named(m).rpartition("_")[0] for m in found if m[3]}
-    taken = (whole | parts) & {name for each in earlier for name in each.namespaces}
-    taken |= {name for name in whole if _is_defined(name)}
+    objects = (read_bytes(path, 1 << 31) for path in built.objects)
+    places = ((data, at.start()) for data in objects for at in re.finditer(rb"TORCH_LIBRARY_", data))
+    found = [match for data, at in places if (match := pattern.search(data, max(at - 12, 0), at + 300))]
+    return {_named(m) for m in found if not m[3]}, {_named(m).rpartition("_")[0] for m in found if m[3]}
+
+
+def _refuse_second_registration(
+    request: Request, whole: set[str], parts: set[str], earlier: list[frozenset[str]]
+) -> None:
+    """torch ends the process when a library's start-up code defines an operator again, so this is asked first."""
+    if request.framework == "tensorflow" and earlier:
+        raise _restart(request, "ops that TensorFlow has registered already")
+    taken = (whole | parts) & {name for each in earlier for name in each}
+    taken |= {name for name in whole if in_process.is_defined(name)}
     if taken:
         raise _restart(request, f"operators in the namespace {min(taken)}, which torch has registered already")
-    return frozenset(whole | parts)
 
 
 def _named(match: re.Match[bytes]) -> str:
     """gcc puts a name's length before it, and MSVC an @ after it."""
     return match[4][: int(match[1]) - len(match[2]) if match[1] else None].decode()
-
-
-def _is_defined(namespace: str) -> bool:
-    """Whether a TORCH_LIBRARY has claimed it: torch says so by refusing a second, which from Python is an exception."""
-    try:
-        sys.modules["torch"]._C._dispatch_library("DEF", namespace, "", "loadstone", 0)
-    except RuntimeError:
-        return True
-    return False
 
 
 def _restart(request: Request, what: str) -> Exception:

@@ -13,6 +13,7 @@ from typing import Any
 from loadstone._builder.request import Kind, Request, located, shell_words, with_absolute_paths
 from loadstone._commands.jit import build_and_load
 from loadstone._commands.options import several
+from loadstone._commands.shortcut import Shortcut
 from loadstone._report.errors import wrong_call
 
 
@@ -67,20 +68,21 @@ def request_of(framework: str, kind: Kind, given: Mapping[str, Any], near: str |
     )
 
 
-def run(request: Request, given: Mapping[str, Any]) -> Any:
+def run(request: Request, given: Mapping[str, Any], shortcut: Shortcut | None = None) -> Any:
     if not request.sources and not request.inline:
         raise wrong_call("there are no sources to build")
     folder = given["build_directory"]
-    return build_and_load(request, os.path.abspath(folder) if folder else None, given["verbose"])
+    return build_and_load(request, os.path.abspath(folder) if folder else None, given["verbose"], shortcut)
 
 
-def load(given: Mapping[str, Any], near: str | None) -> Any:
+def load(call: Shortcut) -> Any:
+    given, near = call.given, call.near
     if given["is_python_module"] and given["is_standalone"]:
         raise wrong_call("is_python_module and is_standalone cannot both be true")
     if is_torchs_job(several(given["sources"], "a source"), given["with_sycl"]):
         return by_torch("load", given)
     kind: Kind = "program" if given["is_standalone"] else "module" if given["is_python_module"] else "library"
-    return run(request_of("torch", kind, given, near), given)
+    return run(request_of("torch", kind, given, near), given, call)
 
 
 def _texts(value: str | Sequence[str] | None) -> list[str]:
@@ -99,7 +101,8 @@ def _bindings(functions: object, wrapped: bool) -> list[str]:
     return ["PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {", *lines, "}"]
 
 
-def load_inline(given: Mapping[str, Any], near: str | None) -> Any:
+def load_inline(call: Shortcut) -> Any:
+    given, near = call.given, call.near
     if is_torchs_job(with_sycl=given["with_sycl"] or given["sycl_sources"]):
         return by_torch("load_inline", given)
     cpp, cuda = _texts(given["cpp_sources"]), _texts(given["cuda_sources"] or None)
@@ -112,4 +115,4 @@ def load_inline(given: Mapping[str, Any], near: str | None) -> Any:
     inline = tuple((name, "\n".join(lines)) for name, lines in (("main.cpp", cpp), ("cuda.cu", cuda)) if lines)
     # torch writes these sources into the build directory, so they can include what lies there.
     beside = (os.path.abspath(given["build_directory"]),) if given["build_directory"] else ()
-    return run(request._replace(inline=inline, includes=request.includes + beside), given)
+    return run(request._replace(inline=inline, includes=request.includes + beside), given, call)

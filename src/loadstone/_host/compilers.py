@@ -21,6 +21,7 @@ class Compiler(NamedTuple):
     family: str  # "gcc", "clang" or "msvc"
     version: tuple[int, ...]
     identity: str  # changes when it is upgraded in place
+    files: tuple[str, ...] = ()  # that the identity is of
 
     def __str__(self) -> str:
         return f"{self.family} {'.'.join(map(str, self.version))}"
@@ -65,7 +66,7 @@ def probe(words: Sequence[str], environ: Mapping[str, str]) -> Compiler | None:
     if answer is None:
         return None
     family, major, minor, proper = answer.split("\n")
-    return Compiler(command, family, (int(major), int(minor)), fingerprint(found, proper))
+    return Compiler(command, family, (int(major), int(minor)), fingerprint(found, proper), (found, proper))
 
 
 def others_on_path(environ: Mapping[str, str]) -> Iterator[Compiler]:

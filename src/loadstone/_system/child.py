@@ -73,5 +73,12 @@ class Child:
                 os.killpg(self._process.pid, signal.SIGKILL)
 
 
+def own_python(module: str) -> list[str]:
+    """A command that calls `main(arguments)` of one of our modules, which may import no other package."""
+    source = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    code = f"import sys; sys.path.append({source!r}); from {module} import main; main(sys.argv[1:])"
+    return [sys.executable, "-I", "-S", "-c", code]
+
+
 def run(command: Sequence[str], seconds: float, env: Mapping[str, str] | None = None) -> Finished:
     return Child(command, env).wait(seconds)

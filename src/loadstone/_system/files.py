@@ -73,6 +73,24 @@ def file_digest(path: str) -> str:
     return hasher.hexdigest()
 
 
+def state_of(path: str) -> str:
+    """Text that changes whenever the file does. It ends with the time of that."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return "absent"
+    # On Windows st_ctime is the time of creation.
+    return f"{status.st_size}-{status.st_mtime_ns}-{max(status.st_ctime_ns, status.st_mtime_ns * (os.name == 'nt'))}"
+
+
+def content_digest(path: str) -> str:
+    """A file that cannot be read equals no other."""
+    try:
+        return file_digest(path)[:20]
+    except OSError:
+        return os.urandom(10).hex()
+
+
 def flush(path: str) -> None:
     """Without this, a power cut after the rename could leave an empty file under the final name."""
     with open(path, "rb+") as file:

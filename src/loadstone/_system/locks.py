@@ -52,3 +52,17 @@ def _lock(descriptor: int, shared: bool) -> None:
         import fcntl
 
         fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+
+
+_held: dict[str, Lock] = {}
+
+
+def hold_shared(path: str) -> bool:
+    """For as long as this process lives. False while another holds it alone."""
+    lock = Lock(path)
+    if lock.take(shared=True) == "busy":
+        return False
+    if path in _held:
+        _held[path].release()
+    _held[path] = lock
+    return True
