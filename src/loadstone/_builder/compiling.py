@@ -75,17 +75,19 @@ class Compilation:
     def _attempt(self, source: str, unit: str, inputs: Inputs) -> _Attempt:
         build, ruled_out = self._build, self._entry.ruled_out(self._key(source))
         if build.speed.headers and source not in self._doubted:
-            has_torch = includes_torch(source, build.own_folders)
+            has_torch, steps = includes_torch(source, build.own_folders), self._entry.path("steps")
             is_cxx = has_torch and not is_cuda(source)
             if is_cxx and "precompiled" not in ruled_out and (found := self._shelf.find(source, inputs)):
                 return _Attempt(source, "precompiled", recipes.precompiled(build, source, unit, found.flags), found)
             if is_cxx and "narrowed" not in ruled_out:
-                return _Attempt(source, "narrowed", recipes.narrowed(build, source, unit))
-            is_worth_it = has_torch or not build.launcher
-            if is_cuda(source) and build.speed.splits_nvcc and is_worth_it and "narrowed" not in ruled_out:
-                steps = self._entry.path("steps")
-                if tasks := nvcc_steps.tasks(build, source, unit, self._work, steps, narrow=has_torch):
-                    return _Attempt(source, "narrowed", tasks)
+                return _Attempt(source, "narrowed", recipes.narrowed(build, source, unit, steps))
+            splits = build.speed.splits_nvcc and (has_torch or not build.launcher) and "narrowed" not in ruled_out
+            if (
+                is_cuda(source)
+                and splits
+                and (tasks := nvcc_steps.tasks(build, source, unit, self._work, steps, narrow=has_torch))
+            ):
+                return _Attempt(source, "narrowed", tasks)
         return _Attempt(source, "plain", recipes.plain(build, source, unit))
 
     def _try(self, before: Inputs) -> Outcome:

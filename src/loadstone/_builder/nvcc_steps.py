@@ -92,15 +92,26 @@ class _Plan:
         whole = f"{output}.whole" if self._narrow else output
         task = self._task(_shell(_OUTPUT.sub("", line), *extra, "-o", whole), [])
         if self._narrow:
-            task = self._task(step("narrow", whole, output, self._build.speed.headers), [task])
+            task = self._task(
+                step(
+                    "narrow", self._reusable, self._source, whole, output, self._build.speed.headers, f"{output}.bodies"
+                ),
+                [task],
+            )
         self._makers[output] = task
 
     def _front_end(self, line: str, output: str, program: str) -> None:
         self.module_ids.update(re.findall(r'--module_id_file_name "([^"]+)"', line))
         task = self._task(_shell(line.replace(" --gen_module_id_file", "")), self._makers_of(line))
-        self._makers[output or "host"] = task
         option = "gen_c" if program == "cudafe++" else "stub"
-        self._host_inputs += re.findall(rf'--{option}_file_name "([^"]+)"', line)
+        for_host = re.findall(rf'--{option}_file_name "([^"]+)"', line)
+        inputs = [path for path in self._makers if f'{path}"' in line]
+        if len(inputs) != 1 or not for_host:
+            raise _UnknownStepError
+        if program == "cudafe++" and self._narrow:
+            task = self._task(step("restore", for_host[0], f"{inputs[0]}.bodies"), [task])
+        self._makers[output or "host"] = task
+        self._host_inputs += for_host
 
     def _host(self, line: str, everything: Sequence[str]) -> None:
         """The GPU's code is kept apart until the assembler, so that an edit to a kernel leaves this input alone."""

@@ -38,11 +38,11 @@ def precompiled(build: Description, source: str, unit: str, flags: Sequence[str]
     return [Task(f"{unit}.o", [*build.cxx_command, *pipe, *flags, *_files(GNU_FILES, source, unit)])]
 
 
-def narrowed(build: Description, source: str, unit: str) -> list[Task]:
+def narrowed(build: Description, source: str, unit: str, reusable: str) -> list[Task]:
     whole, narrow, output = f"{unit}.ii", f"{unit}.narrow.ii", f"{unit}.o"
     compiler = [*build.launcher, *build.cxx_command, *quicker(build.speed.family)]
     return [
         Task(whole, [*build.cxx_command, "-MD", "-MF", f"{output}.d", "-E", source, "-o", whole]),
-        Task(narrow, step("narrow", whole, narrow, build.speed.headers), [whole]),
+        Task(narrow, step("narrow", reusable, source, whole, narrow, build.speed.headers), [whole]),
         Task(output, [*compiler, "-x", "c++-cpp-output", "-c", narrow, "-o", output], [narrow]),
     ]

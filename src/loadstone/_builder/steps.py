@@ -3,19 +3,38 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import hashlib
+import json
 import os
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from loadstone._system.files import flush, names_in, place_copy, read_bytes, write_atomically
 
-_KEPT = 32
+_KEPT = 64
 _LARGEST = 1 << 34
 # cudafe++ leaves the bodies of kernels in the host's source this way.
 _UNSEEN = re.compile(rb"\n#if 0\n(?:(?!#if|#el|#endif).*\n)*#endif")
 _GPU_CODE = re.compile(r'(?m)^asm\(\n((?:".*"\n?)+)\);')
+
+
+def _recall(folder: str, key: str, output: str) -> bool:
+    try:
+        os.utime(os.path.join(folder, key))
+        place_copy(os.path.join(folder, key), output)
+    except OSError:
+        return False
+    return True
+
+
+def _keep(folder: str, key: str, output: str) -> None:
+    with contextlib.suppress(OSError):
+        flush(output)
+        place_copy(output, os.path.join(folder, key), link=True)
+        for old in sorted((os.path.join(folder, name) for name in names_in(folder)), key=os.path.getmtime)[:-_KEPT]:
+            os.unlink(old)
 
 
 def _reuse(folder: str, source: str, line: str, output: str, *inputs: str) -> None:
@@ -26,18 +45,10 @@ def _reuse(folder: str, source: str, line: str, output: str, *inputs: str) -> No
         if not path.endswith(".ptx"):
             content = _UNSEEN.sub(b"", content).replace(os.fsencode(source), b"")
         hasher.update(b"%d %b" % (len(content), content))
-    kept = os.path.join(folder, hasher.hexdigest()[:32])
-    with contextlib.suppress(OSError):
-        os.utime(kept)
-        return place_copy(kept, output)
-    if status := subprocess.call(["/bin/sh", "-c", line]):
-        raise SystemExit(status)
-    with contextlib.suppress(OSError):
-        flush(output)
-        place_copy(output, kept, link=True)
-        for old in sorted((os.path.join(folder, name) for name in names_in(folder)), key=os.path.getmtime)[:-_KEPT]:
-            os.unlink(old)
-    return None
+    if not _recall(folder, hasher.hexdigest()[:32], output):
+        if status := subprocess.call(["/bin/sh", "-c", line]):
+            raise SystemExit(status)
+        _keep(folder, hasher.hexdigest()[:32], output)
 
 
 def _set_apart(path: str) -> None:
@@ -50,13 +61,40 @@ def _set_apart(path: str) -> None:
         write_atomically(path, f'{text[: found.start()]}asm(".include \\"{path}.s\\"");{rest}'.encode())
 
 
-def main(arguments: Sequence[str]) -> None:
-    name, *rest = arguments
-    if name == "narrow":
-        from loadstone._builder.narrowing.narrow import narrow_file
+def _read(path: str) -> str:
+    """As Latin-1, so that any encoding passes through unchanged."""
+    return read_bytes(path, _LARGEST).decode("latin-1")
 
-        narrow_file(*rest)
-    elif name == "reuse":
-        _reuse(*rest)
-    else:
-        _set_apart(*rest)
+
+def _narrow(folder: str, source: str, whole: str, target: str, headers: str, bodies: str = "") -> None:
+    from loadstone._builder.narrowing.narrow import Unit
+
+    gc.disable()  # a million small objects, none in a cycle
+    unit, listed = Unit(_read(whole), os.fsencode(headers).decode("latin-1")), f"{target}.edits"
+    key = unit.key(os.fsencode(source).decode("latin-1"))
+    if key is None or not _recall(folder, key, listed):
+        write_atomically(listed, json.dumps(unit.edits()).encode())
+        if key is not None:
+            _keep(folder, key, listed)
+    hidden: list[str] | None = [] if bodies else None
+    text = unit.edited(json.loads(read_bytes(listed, _LARGEST)), hidden)
+    write_atomically(target, text.encode("latin-1"))
+    if bodies:
+        write_atomically(bodies, json.dumps(hidden).encode())
+    os._exit(0)  # to free them one by one would take a tenth as long again
+
+
+def _restore(path: str, bodies: str) -> None:
+    from loadstone._builder.narrowing.narrow import restored
+
+    write_atomically(path, restored(_read(path), json.loads(read_bytes(bodies, _LARGEST))).encode("latin-1"))
+
+
+def main(arguments: Sequence[str]) -> None:
+    programs: dict[str, Callable[..., None]] = {
+        "narrow": _narrow,
+        "restore": _restore,
+        "reuse": _reuse,
+        "set-apart": _set_apart,
+    }
+    programs[arguments[0]](*arguments[1:])

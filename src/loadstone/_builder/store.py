@@ -4,7 +4,7 @@
                     build.lock    held while building
                     use.lock      held, shared, by each process that has used the entry
                     objects/      UNIT-INPUTS-WAY.o, and a .json for what it was compiled from; WAY.o is linked with it
-                    steps/        results of nvcc's steps, by their inputs
+                    steps/        results of a compile's steps, by their inputs
                     ruled-out/    UNIT-WAY marks a way to shorten a compile that failed on that source
                     results/ID/   a linked and checked binary
                     inline/ID/    a source that was given as text

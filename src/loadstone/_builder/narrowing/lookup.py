@@ -9,6 +9,7 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 from typing import Literal
 
 from loadstone._builder.narrowing.declarations import WORD
@@ -17,7 +18,7 @@ Scope = tuple[str, ...]
 # `library` is code that knows nothing of torch, and so can come to it only through a template's arguments.
 Origin = Literal["torch", "library", "user"]
 
-_CHAIN = re.compile(r"(?:\.|->(?=\w+\([^*]))?\b[A-Za-z_]\w*(?:\s*::\s*(?:template\s+)?[A-Za-z_]\w*)*(?:\s*[(<])?")
+_CHAIN = re.compile(r"(?:\.|>::|->(?=\w+\([^*]))?\b[A-Za-z_]\w*(?:\s*::\s*(?:template\s+)?[A-Za-z_]\w*)*(?:\s*[(<])?")
 _VARIABLE = re.compile(r"[\w>](?<! >)(?<!return)(?:[&*]* | [&*]{1,2} ?)(\w+) ?[,)=;]")
 _USING = re.compile(r"using\s+namespace\s+([\w:\s]+);")
 _ALIAS = re.compile(r"namespace\s+(\w+)\s*=\s*([\w:\s]+);")
@@ -26,6 +27,23 @@ _INLINE = re.compile(r"inline\s+namespace\s+(\w+)")
 
 def _last(scope: Scope) -> str:
     return scope[-1] if scope else ""
+
+
+def chains_in(code: str) -> set[str]:
+    return set(_CHAIN.findall(code))
+
+
+@cache
+def _parsed(chain: str) -> tuple[tuple[str, ...], bool, bool]:
+    words = tuple(word for word in WORD.findall(chain) if word != "template") or ("",)
+    return words, chain[0] == ">" or (chain[0] in ".-" and len(words) == 1), chain[-1] in "(<"
+
+
+@cache
+def _chains(code: str, knows_variables: bool) -> list[tuple[tuple[str, ...], bool, bool, bool]]:
+    """Each name with its qualifiers, and whether it is a member's, is called, and is that of a variable there."""
+    variables = {(name,) for name in _VARIABLE.findall(code)} if knows_variables else ()
+    return [(*each, each[0] in variables) for each in map(_parsed, chains_in(code))]
 
 
 class Namespaces:
@@ -70,21 +88,21 @@ class Uses:
     def add(self, scope: Scope, code: str, origin: Origin) -> None:
         if scope not in self._opened:
             self._opened[scope] = self._namespaces.opened_in(scope)
-        for target in _USING.findall(code):
+        for target in _USING.findall(code) if "using" in code else ():
             self._opened[scope] |= self._namespaces.within(WORD.findall(target)[-1])
-        variables = set(_VARIABLE.findall(code)) if origin == "torch" else set()
-        for chain in set(_CHAIN.findall(code)):
-            words = [chain] if chain.isidentifier() else [w for w in WORD.findall(chain) if w != "template"] or [""]
+        for words, is_member, is_call, is_variable in _chains(code, origin == "torch"):
             self.words.update(words)
-            if chain not in variables:
+            if is_member or is_call or not is_variable:
                 self.methods.add(words[-1])
-            if chain[0] not in ".-" or len(words) > 1:
+            if not is_member:
                 self._unqualified[words[0]].add(scope)
-                if len(words) == 1 and chain not in variables:
+                if len(words) == 1 and not is_variable:
                     self._as_function[words[0]].add(scope)
-                    self._called.update(words * (chain[-1] in "(<"))
-            for qualifier, word in itertools.pairwise(words):
-                self._qualifiers[word].add(qualifier)
+                    if is_call:
+                        self._called.add(words[0])
+            if len(words) > 1:
+                for qualifier, word in itertools.pairwise(words):
+                    self._qualifiers[word].add(qualifier)
 
     def _sees(self, users: Iterable[Scope], scope: Scope) -> bool:
         return any(user[: len(scope)] == scope or _last(scope) in self._opened[user] for user in users)

@@ -17,6 +17,8 @@ from loadstone._builder.narrowing.splitting import Piece, pieces
 
 _INITIALISERS = re.compile(r"\)\s*(?:noexcept\s*)?(:)(?!:)")
 _SPECIALISES = re.compile(r"\s*(?:extern\s+)?template\s*(?:<\s*>|(?!\s*<))")
+_PASSED = re.compile(r"(?<=[(,])\s*[\w:]+[&*] *(\w*)\s*(?=[,)])")
+_BEFORE_BODY = (")", " const", " noexcept", " override", "&")  # and not a member's name, which braces initialise
 _WITH_ITS_CLASS = re.compile(r"\b(?:virtual|override|final|friend)\b")
 
 
@@ -45,12 +47,17 @@ class Reach:
         self._left_out: list[tuple[Piece, Declared]] = []
         self._idle: list[_Part] = []
         self._cuts: set[Cut] = set()
+        self._plain: dict[Cut, tuple[int, int, int]] = {}
+        self._templates_entered = 0
         self._running_classes: set[tuple[Scope, str]] = set()
         self._namespaces = {name for piece, _ in own for name in piece.scope}
         named = [what for _, what in own if what.types is None and not what.owner]
         aliases = {what.names[0] for what in named if what.kind == "alias"}
         self._classes = {what.names[0] for what in named if what.kind in ("class", "enum")} - aliases
         self._types = self._classes | aliases
+        self._scoped = {
+            (piece.scope, what.names[0]) for piece, what in own if what.kind == "class" and what.types is None
+        }
         self._running.add(("std",), "(); ".join([*CUSTOMISED, ""]), "library")
         for piece, what in own:
             if what.kind == "assertion":
@@ -77,10 +84,18 @@ class Reach:
             pass
         return sorted([*self._cuts, *(Cut(piece.start, piece.end) for piece, _ in self._left_out)])
 
+    def plain_bodies(self) -> list[tuple[int, int, int]]:
+        """The start, body and end of each function that keeps its body and is neither a template nor constexpr."""
+        return [span for cut, span in self._plain.items() if cut not in self._cuts]
+
     def _is_found(self, uses: Uses, scope: Scope, what: Declared) -> bool:
         # An alias that is never named may yet stand for a type that is, so it can cut a body, and no declaration.
         deciding = self._classes if uses is self._staying else self._types
         if what.types and not uses.words.issuperset(deciding.intersection(what.types)):
+            return False
+        if uses is self._running and not all(
+            uses.finds(scope, word, is_function=False) for word in what.types or () if (scope, word) in self._scoped
+        ):
             return False
         if not uses.words.issuperset(self._classes.intersection(what.operands)):
             return False
@@ -123,15 +138,20 @@ class Reach:
         members: list[_Part] = []
         if what.kind == "class" and piece.body is not None:
             whole = self._code[piece.start : piece.body]
+            self._templates_entered += "template" in piece.head
             for member in pieces(self._code, piece.body + 1, self._code.rindex("}", piece.body, piece.end)):
                 inner = declared(member.head, self._code[member.start : member.end])
                 members.append(self._declare(member, scope, inner, what.names[0]))
+            self._templates_entered -= "template" in piece.head
         self._staying.add(scope, whole, "torch")
         is_implicit = what.kind in ("unknown", "value")
         return _Part(scope, what, whole, member_of, None, members, is_implicit and "friend" not in piece.head)
 
     def _function(self, piece: Piece, scope: Scope, what: Declared, member_of: str, cut: Cut | None) -> _Part:
         whole = self._code[piece.start : piece.end]
+        is_template = self._templates_entered or "template" in piece.head
+        if cut and piece.body is not None and not is_template and piece.head.rstrip().endswith(_BEFORE_BODY):
+            self._plain[cut] = (piece.start, piece.body, piece.end)
         is_special = not what.names or what.names[0].lstrip("~") == member_of
         is_implicit = is_special or _WITH_ITS_CLASS.search(piece.head) is not None
         return _Part(scope, what, _unnamed(whole, what) if member_of else whole, member_of, cut, (), is_implicit)
@@ -164,7 +184,7 @@ class Reach:
                 self._idle.append(part)
                 continue
             took, what = True, part.what
-            self._running.add(part.scope, part.code, "torch")
+            self._running.add(part.scope, _without_unused(part.code) if part.is_implicit else part.code, "torch")
             self._running.methods.update(what.names if part.member_of else ())
             if what.kind != "function":
                 self._running.with_types.add(part.scope)
@@ -180,3 +200,15 @@ class Reach:
 def _unnamed(code: str, what: Declared) -> str:
     """To declare a method is not to use its name."""
     return code.replace(what.names[0] + "(", "_(", 1) if what.names else code
+
+
+def _without_unused(code: str) -> str:
+    """A reference or a pointer that a function only receives runs none of its class's code."""
+    head, brace, body = code.partition("{")
+    if "friend" in head and not brace:
+        return ""
+
+    def unless_used(match: re.Match[str]) -> str:
+        return match[0] if match[1] and re.search(rf"\b{match[1]}\b", body) else ""
+
+    return _PASSED.sub(unless_used, head) + brace + body if "(" in head else code
