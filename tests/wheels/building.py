@@ -1,6 +1,9 @@
 """Sources that compile in a moment, and ways to build them with a real torch."""
 
 import json
+import time
+from contextlib import suppress
+from pathlib import Path
 
 from lab import MODULE, SOURCE, run
 
@@ -20,3 +23,22 @@ def build(env, *arguments, variables=None, **options):
 
 def first(result):
     return result["findings"][0]
+
+
+def objects(cache):
+    """Those of the user's sources, the newest last."""
+    return sorted(cache.glob("builds/*/objects/*-*.o"), key=lambda path: path.stat().st_mtime_ns)
+
+
+def wait_for_precompiling(cache):
+    """The process that does it names the cache in its arguments."""
+    deadline = time.monotonic() + 1500
+    while any(b"precompiled.making" in line and bytes(cache) in line for line in _command_lines()):
+        assert time.monotonic() < deadline
+        time.sleep(0.5)
+
+
+def _command_lines():
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            yield path.read_bytes()

@@ -14,6 +14,7 @@ from loadstone._builder.request import Request, values_of
 from loadstone._builder.toolchain import Toolchain
 from loadstone._host import machine
 from loadstone._report.errors import wrong_call
+from loadstone._system.cache import is_plain_build
 
 _VARIABLES_OF_TOOLS = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "LD_RUN_PATH",
                        "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "SOURCE_DATE_EPOCH",
@@ -61,7 +62,7 @@ def _link_inputs(toolchain: Toolchain, request: Request) -> tuple[str, ...]:
 
 def _speed(toolchain: Toolchain, request: Request, is_jit: bool) -> Speed:
     environ = toolchain.host.environ
-    is_off = environ.get("LOADSTONE_PLAIN_BUILD", "") not in ("", "0") or toolchain.host.is_windows
+    is_off = is_plain_build(environ) or toolchain.host.is_windows
     if is_off or request.framework != "torch" or _NEEDS_ALL.search(" ".join(request.cflags + request.cuda_flags)):
         return Speed()
     gigabytes = environ.get("LOADSTONE_PCH_GB", "").strip() or "4"

@@ -11,7 +11,7 @@ import re
 import subprocess
 from collections.abc import Callable, Sequence
 
-from loadstone._system.files import flush, names_in, place_copy, read_bytes, write_atomically
+from loadstone._system.files import names_in, place_copy, read_bytes, write_atomically
 
 _KEPT = 64
 _LARGEST = 1 << 34
@@ -31,8 +31,8 @@ def _recall(folder: str, key: str, output: str) -> bool:
 
 def _keep(folder: str, key: str, output: str) -> None:
     with contextlib.suppress(OSError):
-        flush(output)
-        place_copy(output, os.path.join(folder, key), link=True)
+        os.makedirs(folder, exist_ok=True)
+        write_atomically(os.path.join(folder, key), read_bytes(output, _LARGEST), durable=True)
         for old in sorted((os.path.join(folder, name) for name in names_in(folder)), key=os.path.getmtime)[:-_KEPT]:
             os.unlink(old)
 

@@ -14,7 +14,7 @@ import os
 import sys
 
 from loadstone._commands import in_process
-from loadstone._system.cache import cache_folder, open_to_others
+from loadstone._system.cache import cache_folder, is_plain_build, open_to_others
 from loadstone._system.files import content_digest, read_bytes, state_of, working_directory, write_atomically
 from loadstone._system.locks import hold_shared
 
@@ -56,7 +56,7 @@ class Shortcut:
         self.given, self.near = given, near
         self._path: str | None = None
         try:
-            if sys.platform == "linux":
+            if sys.platform == "linux" and not is_plain_build(os.environ):
                 torch = importlib.import_module("torch")
                 variables = sorted((name, os.environ[name]) for name in os.environ if name.startswith(_VARIABLES))
                 key = ascii(

@@ -7,7 +7,7 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from loadstone._system.files import read_bytes, write_atomically
 
@@ -29,6 +29,11 @@ def cache_folder() -> str:
         base = os.environ.get("XDG_CACHE_HOME", "")
         base = base if os.path.isabs(base) else "~/.cache"
     return os.path.abspath(os.path.join(os.path.expanduser(base), "loadstone"))
+
+
+def is_plain_build(environ: Mapping[str, str]) -> bool:
+    """Whether the user has turned off all that shortens a build."""
+    return environ.get("LOADSTONE_PLAIN_BUILD", "") not in ("", "0")
 
 
 def open_to_others(folder: str) -> str | None:

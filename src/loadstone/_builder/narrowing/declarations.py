@@ -19,7 +19,10 @@ _DECLARATOR = re.compile(r"(?:\b(\w+)\s*(?:<>)?\s*::\s*)?(~?\b\w+)\s*(<>)?\s*\Z"
 _OPERATOR = re.compile(r"(?:\b(\w+)\s*(?:<>)?\s*::\s*)?\boperator\b\s*(_\w+)?")
 _COMPUTED = re.compile(r"\b(?:decltype|sizeof)\b|>\s*::|_[tv]\s*<")
 _CANNOT_RUN = re.compile(r"\b(?:constexpr|extern|concept|typedef)\b")
-_PLAIN_DATA = re.compile(r"\s*(?:static\s+)?(?:const\b(?!.*\()|Py[A-Z])", re.DOTALL)
+# Constants and tables of types that have no constructor.
+_PLAIN_DATA = re.compile(
+    r"\s*(?:static\s+)?(?:const\s+(?:char|int|u?int\d+_t|std::array<at::Tag)\b(?!.*\()|Py[A-Z])", re.DOTALL
+)
 _PARAMETERS = re.compile(r"\Z|\s*(?:\.\.\.|(?:::)?[A-Za-z_][\w:]*\s*(?:[\w<&*,]|\.\.\.|\Z))")
 
 

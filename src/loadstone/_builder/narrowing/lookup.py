@@ -22,7 +22,6 @@ _CHAIN = re.compile(r"(?:\.|>::|->(?=\w+\([^*]))?\b[A-Za-z_]\w*(?:\s*::\s*(?:tem
 _VARIABLE = re.compile(r"[\w>](?<! >)(?<!return)(?:[&*]* | [&*]{1,2} ?)(\w+) ?[,)=;]")
 _USING = re.compile(r"using\s+namespace\s+([\w:\s]+);")
 _ALIAS = re.compile(r"namespace\s+(\w+)\s*=\s*([\w:\s]+);")
-_INLINE = re.compile(r"inline\s+namespace\s+(\w+)")
 
 
 def _last(scope: Scope) -> str:
@@ -50,7 +49,6 @@ class Namespaces:
     """Where aliases and using-directives lead. Namespaces are known by their last names."""
 
     def __init__(self, code: str, directives: Iterable[tuple[Scope, str]]) -> None:
-        self.inline = set(_INLINE.findall(code))
         self._leads_to: defaultdict[str, set[str]] = defaultdict(set)
         self._within: dict[str, set[str]] = {}
         for alias, target in _ALIAS.findall(code):
@@ -117,7 +115,4 @@ class Uses:
             return True
         if self._sees((self._as_function if is_function else self._unqualified).get(name, ()), scope):
             return True
-        known = self._namespaces
-        return any(
-            each in known.inline or _last(scope) in known.within(each) for each in self._qualifiers.get(name, ())
-        )
+        return any(_last(scope) in self._namespaces.within(each) for each in self._qualifiers.get(name, ()))

@@ -71,6 +71,8 @@ def pieces(code: str, start: int, end: int) -> Iterator[Piece]:
             before = _plain(code[start:at])
             if body is None and (opened := _NAMESPACE.match(before)):
                 names = () if opened[1] else re.findall(r"\w+", re.sub(r"\binline\s+\w+", "", opened[2] or ""))
+                if opened[1] and scopes[-1]:  # to look in it is to look in its parent, where its members are counted
+                    yield Piece(at, at, (opened[2].strip(),), f"using namespace {scopes[-1][-1]}", None)
                 scopes.append((*scopes[-1], *names))
                 start = position
                 continue

@@ -1,0 +1,117 @@
+"""What makes a build quick never makes it wrong or stale."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from building import CATCH, PRELUDE, module, objects, wait_for_precompiling
+from lab import SOURCE, cli_json
+from varied import HEADERS, SOURCES
+
+pytestmark = pytest.mark.wheels
+SMALL = "#include <c10/util/ArrayRef.h>\n"
+LOAD = "load('m', 'm.cpp', extra_include_paths=['a', 'b'])"
+NO_PROCESS = "import sys, torch\nsys.addaudithook(lambda event, _: 1 / (event not in ('subprocess.Popen', 'os.fork', 'os.posix_spawn')))\n"
+
+
+@pytest.fixture(autouse=True)
+def cache(lab, monkeypatch, _plain_environment):
+    monkeypatch.chdir(lab.folder)
+    return Path(os.environ["LOADSTONE_CACHE_DIR"])
+
+
+def test_nothing_changed_starts_no_process_and_any_change_is_seen(cpu, lab):
+    def answer(before="", **env):
+        code = f"{before}{PRELUDE}import sys\nprint({LOAD}.answer(), 'loadstone._builder' in sys.modules)"
+        return cpu.output(code, env=env)
+
+    lab.write("m.cpp", module("#include <v.h>", "V"))
+    header = lab.write("b/v.h", "#define V 1")
+    assert (answer(), answer(NO_PROCESS, RANK=3)) == ("1 True", "1 False")
+    before = header.stat()
+    header.write_text("#define V 2")
+    os.utime(header, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert answer() == "2 True"
+    lab.write("a/v.h", "#define V 3")
+    assert answer() == "3 True"
+    assert answer(CXX="g++") == "3 True"
+    cli_json("cache", "prune")
+    assert answer() == "3 True"
+
+
+def test_a_typing_error_is_raised_with_no_second_build(cpu, lab):
+    lab.write("m.cpp", module(SMALL, "c10::ArrayRef<int>().size() + misspelt"))
+    done = cpu.run(PRELUDE + CATCH.format("load('m', 'm.cpp', verbose=True)"))
+    assert (done.stdout.split()[-1], done.stdout.count("FAILED"), done.stderr) == ("source-error", 1, "")
+
+
+def test_another_error_is_shown_at_once_and_then_raised_from_the_full_build(cpu, lab, cache):
+    lab.write("m.cpp", module(SMALL, "c10::ArrayRef<int>().size(1)"))
+    done = cpu.run(PRELUDE + CATCH.format("load('m', 'm.cpp')"))
+    (log,) = cache.glob("builds/*/build.log")
+    assert (done.stdout, done.stderr.count("provisional"), "narrow" in log.read_text()) == ("source-error\n", 1, False)
+
+
+def test_a_body_that_was_cut_wrongly_is_mended_by_the_full_build_and_that_is_remembered(cpu, lab):
+    """A library's template calls a function of torch's by a name that only its argument leads to."""
+    lab.write("site/lib.h", "template <class T> long call(T t) { return toString(t)[0]; }")
+    prelude = "#include <lib.h>\n#include <c10/core/QScheme.h>\n"
+    code = f"{PRELUDE}print(load('m', 'm.cpp', extra_cflags=['-isystem', 'site']).answer())"
+    for more, shown in ((0, 1), (1, 0)):
+        lab.write("m.cpp", module(prelude, f"call(c10::kPerTensorAffine) + {more}"))
+        done = cpu.run(code)
+        assert (int(done.stdout), done.stderr.count("provisional")) == (ord("p") + more, shown)
+
+
+def test_one_precompiled_header_serves_two_extensions(cpu, lab, cache):
+    def result(name, source, **env):
+        lab.write(f"{name}.cpp", SOURCES[source][0])
+        code = f"{PRELUDE}import torch\nm = load('{name}', '{name}.cpp', extra_include_paths=['{name}'])\nprint({SOURCES[source][1]})"
+        assert cpu.output(code, env={"LOADSTONE_PCH_GB": 4, **env}) == str(SOURCES[source][2])
+        return objects(cache)[-1].stem.split("-")[-1][:8]
+
+    for name, text in HEADERS.items():
+        lab.write(name, text)
+    assert result("one", "overloads") == "narrowed"
+    wait_for_precompiling(cache)
+    assert [result("two", "own_header"), result("three", "autograd"), result("four", "classes")] == ["precompi"] * 3
+
+    # This comes too late for what the header has instantiated, so only the plain build takes it.
+    late = '#include <torch/extension.h>\nPYBIND11_MAKE_OPAQUE(std::vector<at::Tensor>)\nPYBIND11_MODULE(five, m) { m.attr("v") = %d; }'
+    for value, way in ((1, "provisional"), (2, "")):
+        lab.write("five.cpp", late % value)
+        done = cpu.run(f"{PRELUDE}print(load('five', 'five.cpp').v)", env={"LOADSTONE_PCH_GB": 4})
+        assert (done.stdout, done.stderr[11:22]) == (f"{value}\n", way)
+    assert "precompiled-headers" in [entry["name"] for entry in cli_json("cache", "prune")["removed"]]
+
+
+def test_an_edit_to_a_kernel_reuses_the_hosts_compile(cuda, lab, cache):
+    source = "#include <c10/util/Half.h>\n__global__ void k(c10::Half* x) { *x = *x + %d; }\nvoid f() { k<<<1, 1>>>(nullptr); }\n"
+    seen = []
+    for value in (3, 5):
+        lab.write("m.cu", source % value)
+        path = cuda.output(f"{PRELUDE}print(load('m', 'm.cu', is_python_module=False))")
+        kept = [each.read_bytes() for each in cache.glob("builds/*/steps/*")]
+        seen.append(
+            (
+                Path(path).read_bytes(),
+                sum(b".include" in each for each in kept),
+                sum(each[:4] == b"\x7fELF" for each in kept),
+            )
+        )
+    assert (seen[0][0] != seen[1][0], seen[0][1:], seen[1][1:]) == (True, (1, 1), (1, 2))
+
+
+@pytest.mark.skipif(not shutil.which("nvidia-smi"), reason="needs a GPU")
+def test_edited_kernels_run(lab):
+    import torch
+
+    from loadstone.cpp_extension import load
+
+    text = (Path(SOURCE).parent / "examples/scale/scale.cu").read_text()
+    for extra in (0, 1, 2):
+        lab.write("scale.cu", text.replace("x[i] * factor", f"x[i] * factor + {extra}.f"))
+        for dtype in (torch.half, torch.float, torch.double):
+            x = torch.arange(300, device="cuda", dtype=dtype)
+            assert torch.equal(load("scale", "scale.cu").scale(x, 2), x * 2 + extra)

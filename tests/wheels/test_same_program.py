@@ -1,0 +1,75 @@
+"""A shortened build gives the same program as the plain one."""
+
+import json
+import os
+import re
+import time
+from pathlib import Path
+
+import pytest
+from building import PRELUDE, objects, wait_for_precompiling
+from lab import run, tool
+from varied import HEADERS, SOURCES
+
+pytestmark = pytest.mark.wheels
+CODE = """import json, torch
+def raised(f, *arguments):
+    try: f(*arguments)
+    except Exception as error: return type(error).__name__
+m = load('m', ['m.cpp'], extra_cflags={flags!r})
+print(json.dumps({check}))
+"""
+
+
+@pytest.fixture(scope="module")
+def shared_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("shared")
+
+
+def symbols(path):
+    """Without the numbers that the compiler gives to local names."""
+    rows = (line.split() for line in run(tool("nm"), "-P", path).stdout.splitlines())
+    return {(name, kind == "U") for name, kind, *_ in rows if kind in "UTW" and not re.search(r"Ul|Ut|\._", name)}
+
+
+def built(env, lab, name, flags=(), **variables):
+    source, check, _ = SOURCES[name]
+    for path, text in {**HEADERS, "m.cpp": f"{source}// {time.monotonic()}"}.items():
+        lab.write(path, text)
+    done = env.run(PRELUDE + CODE.format(flags=list(flags), check=check), cwd=lab.folder, env=variables)
+    assert "provisional" not in done.stderr
+    cache = variables.get("LOADSTONE_CACHE_DIR", os.environ["LOADSTONE_CACHE_DIR"])
+    return json.loads(done.stdout), objects(Path(cache))[-1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SOURCES)
+def test_plain_narrowed_and_precompiled_agree(cpu, lab, name, shared_cache):
+    expected, plain = built(cpu, lab, name, LOADSTONE_PLAIN_BUILD=1)
+    result, narrowed = built(cpu, lab, name)
+    assert (result, expected, "narrowed" in plain.name, "narrowed" in narrowed.name) == (
+        SOURCES[name][2],
+        result,
+        False,
+        True,
+    )
+    assert symbols(narrowed) <= symbols(plain)
+    variables = {"LOADSTONE_CACHE_DIR": shared_cache, "LOADSTONE_PCH_GB": 4}
+    result, path = built(cpu, lab, name, **variables)
+    if "precompiled" not in path.name:
+        wait_for_precompiling(shared_cache)
+        result, path = built(cpu, lab, name, **variables)
+    assert (result, "precompiled" in path.name) == (expected, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("compiler", "flags"), [("clang++-19", []), ("g++", ["-O3", "-g", "-Wall", "-Werror"])])
+def test_other_compilers_and_flags(cpu, lab, compiler, flags):
+    variables = {"CXX": tool(compiler), "LOADSTONE_PCH_GB": 4}
+    first = built(cpu, lab, "autograd", flags, **variables)
+    wait_for_precompiling(Path(os.environ["LOADSTONE_CACHE_DIR"]))
+    second = built(cpu, lab, "torch_library", flags, **variables)
+    assert [(result, re.findall("narrowed|precompiled", path.name)) for result, path in (first, second)] == [
+        (SOURCES["autograd"][2], ["narrowed"]),
+        (SOURCES["torch_library"][2], ["precompiled"]),
+    ]
