@@ -53,6 +53,18 @@ CASES = {
         "namespace at { struct T { operator int() const { return 0; } }; inline int operator+(T, int) { return 2; } }",
         "at::T() + 1",
     ),
+    "an operator whose parameter has the name of a class": (
+        "namespace ops { struct t_ {}; } namespace at { struct T { operator int() const { return 0; } }; inline int operator+(const T& t_, int) { return 2; } }",
+        "at::T() + 1",
+    ),
+    "a specialised destructor": (
+        "namespace at { inline int count; template <class> struct T { ~T() {} }; template <> inline T<int>::~T() { count = 2; } }",
+        "(at::T<int>(), 0) + [] { { at::T<int> t; } return at::count; }()",
+    ),
+    "code that runs unasked": (
+        "namespace at { inline int count; struct R { R() { ++count; } }; struct H { static inline R r; }; __attribute__((constructor)) static void start() { ++count; } }",
+        "at::count",
+    ),
     "a swap that std calls": (
         "#include <algorithm>\nnamespace at { struct T { int v; }; inline void swap(T& a, T&) { a.v = 2; } }",
         "[] { at::T a{0}, b{1}; std::iter_swap(&a, &b); return a.v; }()",

@@ -15,9 +15,13 @@ _NOISE = re.compile(r"\b(?:decltype|noexcept|explicit|__typeof__|typeof)\s*\(\)"
 _CLASS = re.compile(
     r"\s*(struct|class|union|enum)\s+(class\s+|struct\s+)?((?:[\w:]|<>::)+)\s*(<>)?\s*(?:final\s*)?(?::(?!:).*)?", re.S
 )
-_DECLARATOR = re.compile(r"(?:\b(\w+)\s*(?:<>)?\s*::\s*)?(~?\b\w+)\s*(<>)?\s*\Z")
+_DECLARATOR = re.compile(r"(?:\b(\w+)\s*(?:<>)?\s*::\s*)?~?\b(\w+)\s*(<>)?\s*\Z")
 _OPERATOR = re.compile(r"(?:\b(\w+)\s*(?:<>)?\s*::\s*)?\boperator\b\s*(_\w+)?")
 _COMPUTED = re.compile(r"\b(?:decltype|sizeof)\b|>\s*::|_[tv]\s*<")
+_NO_TYPE = re.compile(
+    r"=[^,]*|\w+\s*::|(?<=[\w>&*])[\s&*]+\w+\s*(?=[,=\[]|\Z)"
+)  # a default, a qualifier, a parameter's name
+_ACTS = re.compile(r"\(\(_*(?:constructor|destructor|used)|(?:static inline|inline static) (?!constexpr)[^(){};]*[={;]")
 _CANNOT_RUN = re.compile(r"\b(?:constexpr|extern|concept|typedef)\b")
 # Constants and tables of types that have no constructor.
 _PLAIN_DATA = re.compile(
@@ -63,7 +67,7 @@ def _types(text: str, parameters: str) -> tuple[str, ...]:
     """Where types are computed, as with enable_if, one that is named need not take part."""
     if _COMPUTED.search(text):
         return ()
-    return tuple(set(WORD.findall(re.sub(r"=[^,]*", "", text))) - set(WORD.findall(parameters)))
+    return tuple(set(WORD.findall(_NO_TYPE.sub("", text))) - set(WORD.findall(parameters)))
 
 
 def declared(head: str, whole: str) -> Declared:
@@ -72,6 +76,8 @@ def declared(head: str, whole: str) -> Declared:
         return Declared("assertion")
     if re.match(r"(?:using\s+)?namespace\b", head):
         return Declared("directive")
+    if _ACTS.search(whole) and not head.startswith("template"):
+        return _UNKNOWN
     line, held = _outline(head)
     parameters, is_template = "", False
     while template := _TEMPLATE.match(line):

@@ -130,9 +130,8 @@ class Reach:
             cut = self._body(piece) if not what.needs_body and "friend" not in piece.head else None
             self._cuts.update(filter(None, [cut]))
             kept = whole[: cut.start - piece.start] if cut else whole
-            self._staying.add(
-                scope, _unnamed(kept, what) if member_of and "friend" not in piece.head else kept, "torch"
-            )
+            is_method = member_of and not _WITH_ITS_CLASS.search(piece.head)
+            self._staying.add(scope, _unnamed(kept, what) if is_method else kept, "torch")
             return self._function(piece, scope, what, member_of, cut)
         self._staying.with_types.add(scope)
         members: list[_Part] = []
@@ -152,7 +151,7 @@ class Reach:
         is_template = self._templates_entered or "template" in piece.head
         if cut and piece.body is not None and not is_template and piece.head.rstrip().endswith(_BEFORE_BODY):
             self._plain[cut] = (piece.start, piece.body, piece.end)
-        is_special = not what.names or what.names[0].lstrip("~") == member_of
+        is_special = not what.names or what.names[0] == member_of
         is_implicit = is_special or _WITH_ITS_CLASS.search(piece.head) is not None
         return _Part(scope, what, _unnamed(whole, what) if member_of else whole, member_of, cut, (), is_implicit)
 
