@@ -95,6 +95,7 @@ def main() -> None:
     parser.add_argument("folder")
     parser.add_argument("sources", nargs="+", help="relative to the folder")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--edits-only", action="store_true", help="for one source, which torch then builds whole")
     parser.add_argument("--cflag", action="append", default=[])
     parser.add_argument("--library", action="store_true", help="it registers operators, and is no module")
     parser.add_argument("--use-pch", action="store_true", help="also torch's load_inline with that, for one C++ source")
@@ -104,15 +105,13 @@ def main() -> None:
     both, rounds = [TORCH, OURS], options.rounds
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(options, Path(folder))
-        bench.row("first build", bench.empty_caches, both, rounds, LOADSTONE_PCH_GB="0")
-        bench.row("nothing changed", tuple, both, 11, LOADSTONE_PCH_GB="0")
-        if options.in_kernel:
-            bench.row("after an edit to a kernel", bench.change_kernel, both, rounds, LOADSTONE_PCH_GB="0")
-        if options.sources[0].endswith(".cu"):
-            bench.row("after an edit to host code", bench.add_function, both, rounds, LOADSTONE_PCH_GB="0")
-            return
+        if not options.edits_only:
+            bench.row("first build", bench.empty_caches, both, rounds, LOADSTONE_PCH_GB="0")
+            bench.row("nothing changed", tuple, both, 11, LOADSTONE_PCH_GB="0")
         bench.precompile()
         bench.row("after an edit", bench.add_function, both, rounds)
+        if options.in_kernel:
+            bench.row("after an edit to a kernel", bench.change_kernel, both, rounds)
         if options.use_pch:
             try:
                 bench.seconds(WITH_PCH)

@@ -149,7 +149,7 @@ def test_edits_are_reused_only_while_the_names_and_the_headers_are_the_same(lab)
         return unit_of(lab, header, main)[1].key(str(lab / "main.cpp"))
 
     first = key("int x = at::f() + 1;")
-    assert first == key("\nint x = 2 * at::f();")
+    assert first == key("\nint x = 2 * at::f(), unheard_of;")
     others = ["int x = at::g();", "namespace at { int x = at::f(); }", "using namespace at; int x = at::f();"]
     assert first not in (None, *map(key, others), key("int x = at::f() + 1;", "namespace at { int f(); }"))
 

@@ -23,7 +23,7 @@ def cache(lab, monkeypatch, _plain_environment):
 
 def test_nothing_changed_starts_no_process_and_any_change_is_seen(cpu, lab):
     def answer(before="", **env):
-        code = f"{before}{PRELUDE}import sys\nprint({LOAD}.answer(), 'loadstone._builder' in sys.modules)"
+        code = f"{before}from loadstone.cpp_extension import load\nimport sys\nprint({LOAD}.answer(), 'loadstone._builder' in sys.modules)"
         return cpu.output(code, env=env)
 
     lab.write("m.cpp", module("#include <v.h>", "V"))
@@ -47,10 +47,11 @@ def test_a_typing_error_is_raised_with_no_second_build(cpu, lab):
 
 
 def test_another_error_is_shown_at_once_and_then_raised_from_the_full_build(cpu, lab, cache):
-    lab.write("m.cpp", module(SMALL, "c10::ArrayRef<int>().size(1)"))
+    lab.write("m.cpp", module(SMALL, "c10::ArrayRef<int>()"))
     done = cpu.run(PRELUDE + CATCH.format("load('m', 'm.cpp')"))
     (log,) = cache.glob("builds/*/build.log")
-    assert (done.stdout, done.stderr.count("provisional"), "narrow" in log.read_text()) == ("source-error\n", 1, False)
+    assert (done.stderr.count("provisional"), done.stderr.count("cannot convert")) == (1, 1)
+    assert ("cannot convert" in log.read_text(), "narrow" in log.read_text(), bool(done.stdout)) == (True, False, True)
 
 
 def test_a_body_that_was_cut_wrongly_is_mended_by_the_full_build_and_that_is_remembered(cpu, lab):
@@ -115,3 +116,17 @@ def test_edited_kernels_run(lab):
         for dtype in (torch.half, torch.float, torch.double):
             x = torch.arange(300, device="cuda", dtype=dtype)
             assert torch.equal(load("scale", "scale.cu").scale(x, 2), x * 2 + extra)
+
+
+@pytest.mark.slow
+def test_an_edit_to_the_host_code_of_a_cuda_source_uses_a_precompiled_header(cuda, lab, cache):
+    text = (
+        (Path(SOURCE).parent / "examples/scale/scale.cu").read_text().replace("m.def(", 'm.attr("v") = VALUE; m.def(')
+    )
+    script = lab.write("bin/cxx", f'#!/bin/sh\nc++ "$@" && echo "$*" >> {lab / "succeeded"}\n')
+    script.chmod(0o755)
+    for value in "12":
+        lab.write("m.cu", text.replace("VALUE", value))
+        assert cuda.output(f"{PRELUDE}print(load('m', 'm.cu').v)", env={"LOADSTONE_PCH_GB": 4, "CC": script}) == value
+        wait_for_precompiling(cache)
+    assert (lab / "succeeded").read_text().count(".rest.cpp") == 1

@@ -151,7 +151,8 @@ class Builder:
         if build.dlink_command:
             device = [part for part, source in zip(parts, self._sources, strict=True) if is_cuda(source)]
             tasks.append(Task("dlink.o", [*build.dlink_command, *device, "-o", "dlink.o"]))
-        output, (*flags, to) = f"result/{build.file_name}", build.link_flags
+        # The check remembers files by their paths, so each link has its own.
+        output, (*flags, to) = f"{identity[:6]}/{build.file_name}", build.link_flags
         link = Task(
             output,
             [

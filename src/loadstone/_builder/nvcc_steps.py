@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import shlex
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 
 from loadstone._builder.description import Description, digest
 from loadstone._builder.ninja import Task
+from loadstone._builder.precompiled.shelf import Job
 from loadstone._builder.recipes import quicker, step
 from loadstone._system.files import write_atomically
 
@@ -121,7 +123,12 @@ class _Plan:
             return
         assembly = f"{self._unit}/host.s"
         apart = self._task(step("set-apart", self._fatbin), everything)
-        compile_it = _shell(_OUTPUT.sub("", line), *faster, "-S", "-o", assembly)[-1]
+        *words, generated = [word for word in shlex.split(_OUTPUT.sub("", line)) if word != "-c"]
+        command, speed = [*words, *faster], self._build.speed
+        compile_it = shlex.join([*command, "-S", generated, "-o", assembly])
+        if self._narrow and speed.most_pch_bytes:
+            job = json.dumps(Job("", self._build.tools, "", command, "gcc", speed.most_pch_bytes))
+            compile_it = shlex.join(step("host", job, generated, assembly, self._source, speed.headers))
         compiled = self._task(self._reused(compile_it, assembly, [*self._host_inputs, self._fatbin]), [apart])
         self._task([shlex.split(line)[0], "-c", assembly, "-o", output], [compiled], output)
 

@@ -39,7 +39,7 @@ def _keep(folder: str, key: str, output: str) -> None:
 
 def _reuse(folder: str, source: str, line: str, output: str, *inputs: str) -> None:
     """Run the line, unless it has run on the same inputs before."""
-    hasher = hashlib.sha256(os.fsencode(line))
+    hasher = hashlib.sha256(os.fsencode(line.replace(source, "")))
     for path in inputs:
         content = read_bytes(path, _LARGEST)
         if not path.endswith(".ptx"):
@@ -90,9 +90,17 @@ def _restore(path: str, bodies: str) -> None:
     write_atomically(path, restored(_read(path), json.loads(read_bytes(bodies, _LARGEST))).encode("latin-1"))
 
 
+def _host(job: str, *arguments: str) -> None:
+    from loadstone._builder.precompiled.for_nvcc import compile_host
+    from loadstone._builder.precompiled.shelf import Job
+
+    raise SystemExit(compile_host(Job(*json.loads(job)), *arguments))
+
+
 def main(arguments: Sequence[str]) -> None:
     programs: dict[str, Callable[..., None]] = {
         "narrow": _narrow,
+        "host": _host,
         "restore": _restore,
         "reuse": _reuse,
         "set-apart": _set_apart,

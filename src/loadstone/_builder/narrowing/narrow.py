@@ -21,6 +21,7 @@ _OF_TORCH = {"at", "c10", "torch", "caffe2", "pybind11"}
 _KERNEL = re.compile(r"__attribute__\(\(global\)\)|__global__")
 _OF_CUDA = re.compile(r"__attribute__\(\((?:host|device)\)\)|__(?:host|device)__")
 _SHORTEST_HIDDEN = 40
+_MOST_LOOKED_FOR = 1000
 # Line markers stay, and so do pragmas, but for those that belong to the next loop or function.
 _REMOVED = re.compile(
     r"(?m)^(?:[^#\n].*|#pragma +(?:omp|unroll|nounroll|nv_exec_check|hd_warning|GCC (?:unroll|ivdep)|clang loop).*)"
@@ -81,10 +82,16 @@ class Unit:
             rest = self._sort(code, ends[-1])
         except UnreadableError:
             return None
-        uses = [(where, sorted(chains_in("\n".join(texts)))) for where, texts in rest.given.items()]
+        start = self._text[: ends[-1]].replace(source, " " * len(source))
+        chains = {where: chains_in("\n".join(texts)) for where, texts in rest.given.items()}
+        is_few = sum(map(len, chains.values())) < _MOST_LOOKED_FOR
+        # A name that torch's text lacks finds nothing in it.
+        uses = [
+            (where, sorted(each for each in names if not is_few or "::" in each or each.strip(".->(< \n") in start))
+            for where, names in chains.items()
+        ]
         directives = [(scope, text.split()) for scope, text in rest.directives]
         namespaces = re.findall(r"(?:inline\s+|using\s+)?namespace\b[^;{]*", code)
-        start = self._text[: ends[-1]].replace(source, " " * len(source))
         return hashlib.sha256((start + ascii((uses, directives, namespaces))).encode("latin-1")).hexdigest()[:32]
 
     def edits(self) -> list[Edit]:

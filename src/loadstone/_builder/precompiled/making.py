@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import time
 from collections.abc import Sequence
 
@@ -32,7 +33,9 @@ from loadstone._system.locks import Lock
 _USUAL_BYTES = 1100 * 10**6
 _MEMORY, _DISK = 6 << 30, 5 << 30  # it takes 3.3 GB at its peak, and must leave room for the user's work
 _SECONDS = 1800
-_WITH_AUTOGRAD = re.compile(r"<torch/(?:extension|torch|all|script)\.h>")
+_WITH_AUTOGRAD = re.compile(r"(?m)^#include <torch/(?:extension|torch|all|script)\.h>")
+_WITH_PLUGIN = ("-fplugin=./plugin.so", "--param", "ggc-min-heapsize=16000000")
+_FINISH = "#pragma loadstone finish\n"
 _KEEP = "__attribute__((used)) static auto loadstone_keep = &loadstone_warm_up::bind;\n"
 _TRIAL = """
 struct Trial : torch::autograd::Function<Trial> {
@@ -82,38 +85,39 @@ class _Maker:
         return _succeeds(*self._job.command, *flags, "-w", "-c", _write("source.cc", text), "-o", output)
 
     def _precompile(self, text: str, *flags: str) -> bool:
-        files = ("-MD", "-MF", "headers.d", "-x", "c++-header", self._header(text), "-o", f"result/{HEADER}.gch")
+        files = ("-c", "-MD", "-MF", "headers.d", "-x", "c++-header", self._header(text), "-o", f"result/{HEADER}.gch")
         return _succeeds(*self._job.command, *flags, "-w", *files)
 
     def _passes(self, trial: str) -> bool:
         return self._compile(trial, "trial.o", *flags_to_use("result", self._job.family))
 
-    def _with_plugin(self, warm: str) -> bool:
-        compiler = self._job.command[0]
-        if not _succeeds(compiler, "-shared", "-fPIC", resource("plugin.cc"), "-o", "plugin.so"):
-            return False
-        flags = ("-fplugin=./plugin.so", "--param", "ggc-min-heapsize=16000000")
-        finish = "#pragma loadstone finish\n"
-        # A compiler that lacks one of the plugin's functions shows that in a moment.
-        if not self._precompile("#include <vector>\n" + finish, *flags):
-            return False
-        if not self._compile(warm + _KEEP, f"result/{PREBUILT}"):
+    def _has_plugin(self) -> bool:
+        """A compiler that lacks one of the plugin's functions shows that in a moment."""
+        built = _succeeds(self._job.command[0], "-shared", "-fPIC", resource("plugin.cc"), "-o", "plugin.so")
+        return built and self._precompile("#include <vector>\n" + _FINISH, *_WITH_PLUGIN)
+
+    def _with_prebuilt(self, warm: str) -> bool:
+        if not shutil.which("nm") or not self._compile(warm + _KEEP, f"result/{PREBUILT}"):
             return False
         symbols = subprocess.run(["nm", "-P", f"result/{PREBUILT}"], capture_output=True, text=True, check=False).stdout
         _write("prebuilt.txt", "\n".join(re.findall(r"(?m)^(\S+) W ", symbols)))
-        return self._precompile(warm + finish, *flags) and self._passes(_TRIAL)
+        try:
+            return self._precompile(warm + _FINISH, *_WITH_PLUGIN) and self._passes(_TRIAL)
+        finally:
+            os.unlink("prebuilt.txt")
 
     def make(self) -> bool:
         """Each way is tried on a real source, and the next is plainer."""
         job, has_autograd = self._job, _WITH_AUTOGRAD.search(self._job.text)
         warm = job.text + f'#include "{resource("warm_up.h")}"\n' if has_autograd else job.text
-        if job.family == "gcc" and has_autograd and shutil.which("nm") and self._with_plugin(warm):
+        has_plugin = job.family == "gcc" and self._has_plugin()
+        if has_plugin and has_autograd and self._with_prebuilt(warm):
             return True
-        if not self._compile("", f"result/{PREBUILT}"):
-            return False
-        if job.family == "clang" and self._precompile(warm, "-fpch-instantiate-templates") and self._passes(""):
-            return True
-        return self._precompile(job.text) and self._passes("")
+        ways: list[tuple[str, ...]] = [(job.text + _FINISH, *_WITH_PLUGIN)] if has_plugin else []
+        ways += [(warm, "-fpch-instantiate-templates")] if job.family == "clang" else []
+        return self._compile("", f"result/{PREBUILT}") and any(
+            self._precompile(*way) and self._passes("") for way in [*ways, (job.text,)]
+        )
 
 
 def _facts(paths: Sequence[str], inputs: Inputs) -> dict[str, object]:
@@ -126,7 +130,8 @@ def _facts(paths: Sequence[str], inputs: Inputs) -> dict[str, object]:
 
 
 def main(arguments: Sequence[str]) -> None:
-    job = Job(*json.loads(arguments[0]))
+    """The job comes on standard input. The argument, the cache's folder, is for lists of processes."""
+    job = Job(*json.load(sys.stdin))
     os.nice(19)
     os.makedirs(job.root, 0o700, exist_ok=True)
     if Lock(os.path.join(job.root, "precompiling.lock")).take() != "taken":

@@ -37,6 +37,7 @@ void finish(cpp_reader*) {
   std::unordered_set<std::string> prebuilt;
   std::ifstream names("prebuilt.txt");
   for (std::string name; names >> name;) prebuilt.insert(name);
+  if (prebuilt.empty()) return;
   std::vector<tree_node*> marked;  // only after the last name is mangled, which a mark could change
   for (tree_node* function : std::vector<tree_node*>(functions)) {
     if (is_instantiation(function) && prebuilt.count(decl_as_string(decl_assembler_name(function), 0))) {

@@ -14,7 +14,7 @@ import json
 import os
 import re
 import subprocess
-import sys
+import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -109,22 +109,24 @@ class Shelf:
         return Job(root, key, preamble.text, command, build.speed.family, build.speed.most_pch_bytes)
 
     def start_making(self) -> None:
-        """The one that most sources lack, in a process that outlives this one. Failing to is no error."""
-        if self._wanted and sys.platform != "win32":
-            job = max(self._wanted, key=self._wanted.count)
-            command = [*own_python("loadstone._builder.precompiled.making"), json.dumps(job)]
-            nowhere = subprocess.DEVNULL
-            with contextlib.suppress(OSError):
-                # The shell ends at once, so that this process has no child to wait for.
-                subprocess.run(
-                    ["/bin/sh", "-c", '"$@" &', "sh", *command],
-                    stdin=nowhere,
-                    stdout=nowhere,
-                    stderr=nowhere,
-                    cwd="/",
-                    start_new_session=True,
-                    check=False,
-                )
+        """The one that most sources lack."""
+        if self._wanted:
+            start_making(max(self._wanted, key=self._wanted.count))
+
+
+def start_making(job: Job) -> None:
+    """In a process that outlives this one. Failing to is no error."""
+    if os.path.exists(Entry(job.root, NAME, job.key).path(FAILED)):
+        return
+    with contextlib.suppress(OSError), tempfile.TemporaryFile() as file:
+        file.write(json.dumps(job).encode())
+        file.seek(0)
+        # The shell ends at once, so that this process has no child to wait for.
+        command = ["/bin/sh", "-c", 'exec 3<&0; "$@" <&3 &', "sh", *own_python("loadstone._builder.precompiled.making")]
+        nowhere = subprocess.DEVNULL
+        subprocess.call(
+            [*command, job.root], stdin=file, stdout=nowhere, stderr=nowhere, cwd="/", start_new_session=True
+        )
 
 
 def newest(entry: Entry, inputs: Inputs) -> tuple[str, Any]:
