@@ -108,8 +108,7 @@ class Compilation:
                 paths = self._read_by(unit, attempt)
                 if not after.changed_since(started, before, paths):
                     objects[attempt.source] = self._keep(unit, attempt, paths, after)
-        if not watch.is_certain:
-            self._doubted.update((attempts[unit].source, attempts[unit].way) for unit in watch.doubted)
+        self._doubted.update((attempts[unit].source, attempts[unit].way) for unit in watch.doubted)
         return Outcome([path for path in objects.values() if path], after, not succeeded)
 
     def _read_by(self, unit: str, attempt: _Attempt) -> list[str]:

@@ -119,7 +119,8 @@ def describe(toolchain: Toolchain, request: Request, *, is_jit: bool = False) ->
         link_flags=(*flags.link, *gnu.rpath_flags(flags.rpaths), "-o"),
         link_inputs=_link_inputs(toolchain, request),
         include_folders=tuple(dict.fromkeys([*own, *values_of("-isystem", cxx + nvcc)])),
-        own_folders=tuple(dict.fromkeys(own)),
+        # A compiler ignores -I for a system folder.
+        own_folders=tuple(f for f in dict.fromkeys(own) if f not in values_of("-isystem", flags.cxx)),
         stamp=stamp_of(toolchain),
         variables=toolchain.variables,
         tools=_tools(toolchain, cxx + nvcc),

@@ -37,8 +37,8 @@ class Watch:
     """Reads Ninja's output as it comes. `ways` has the way of each unit that is not compiled plainly."""
 
     def __init__(self, work: str, ways: Mapping[str, str]) -> None:
-        self.doubted: set[str] = set()
-        self.is_certain = False
+        self.doubted: list[str] = []  # a unit for each failed task that is not known to be the source's fault
+        self._shown: set[str] = set()
         self._work, self._ways = work, ways
         self._unit = self._command = ""
 
@@ -46,14 +46,14 @@ class Watch:
         line = data.decode("utf-8", "replace").rstrip()
         if failed := _FAILED.match(line):
             self._unit, self._command = failed[1] if failed[1] in self._ways else "", ""
-            self.is_certain |= not self._unit
-            self.doubted.update(filter(None, [self._unit]))
+            self.doubted += filter(None, [self._unit])
         elif self._unit and not self._command:
             self._command = line
         elif self._unit and _ERROR.search(line):
             if self._is_the_sources(line):
-                self.is_certain = True
-            else:
+                self.doubted.pop()
+            elif line not in self._shown:  # nvcc's front ends each say it
+                self._shown.add(line)
                 show(line)
             self._unit = ""
 

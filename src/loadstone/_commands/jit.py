@@ -58,7 +58,7 @@ def build_and_load(
                 value = _load(request, built, len(earlier))
                 in_process.loaded[built.path] = (request.name, value, frozenset(whole | parts))
             value = in_process.loaded[built.path][1]
-    if shortcut is not None and (note := note_of(tools, build, built, shown)):
+    if shortcut is not None and shortcut.path and (note := note_of(tools, build, built, shown)):
         shortcut.leave(
             {**note, "name": request.name, "kind": request.kind, "whole": whole, "namespaces": whole | parts}
         )

@@ -54,7 +54,7 @@ class Shortcut:
 
     def __init__(self, given: dict[str, Any], near: str | None) -> None:
         self.given, self.near = given, near
-        self._path: str | None = None
+        self.path: str | None = None
         try:
             if sys.platform == "linux" and not is_plain_build(os.environ):
                 torch = importlib.import_module("torch")
@@ -62,16 +62,16 @@ class Shortcut:
                 key = ascii(
                     (_plain(given), near, working_directory(), variables, sys.executable, torch.__file__, __file__)
                 )
-                self._path = os.path.join(cache_folder(), "shortcuts", hashlib.sha256(key.encode()).hexdigest()[:32])
+                self.path = os.path.join(cache_folder(), "shortcuts", hashlib.sha256(key.encode()).hexdigest()[:32])
         except (TypeError, ModuleNotFoundError):
             pass
 
     def take(self) -> Any:
         """What the call returns, or None."""
-        if self._path is None or open_to_others(os.path.dirname(self._path)):
+        if self.path is None or open_to_others(os.path.dirname(self.path)):
             return None
         try:
-            note = marshal.loads(read_bytes(self._path))
+            note = marshal.loads(read_bytes(self.path))
             if not _holds(note) or not hold_shared(os.path.join(note["entry"], "use.lock")):
                 return None
             os.utime(os.path.join(note["entry"], "entry"))
@@ -85,13 +85,13 @@ class Shortcut:
 
     def leave(self, note: Mapping[str, object]) -> None:
         """Failing to is no error."""
-        if self._path is None or open_to_others(cache_folder()):
+        if self.path is None or open_to_others(cache_folder()):
             return
-        folder = os.path.dirname(self._path)
+        folder = os.path.dirname(self.path)
         try:
             os.makedirs(cache_folder(), 0o700, exist_ok=True)
             os.makedirs(folder, 0o700, exist_ok=True)
-            write_atomically(self._path, marshal.dumps({**note, "relative": dict(self._relative_paths())}))
+            write_atomically(self.path, marshal.dumps({**note, "relative": dict(self._relative_paths())}))
             paths = [os.path.join(folder, name) for name in os.listdir(folder)]
             for old in sorted(paths, key=os.path.getmtime)[: _MOST_KEPT // 2] if len(paths) > _MOST_KEPT else ():
                 os.unlink(old)

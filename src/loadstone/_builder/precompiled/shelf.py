@@ -102,7 +102,7 @@ class Shelf:
         build, words = self._build, self._build.cxx_command
         command = [word for word in words if not word.startswith(_OWN_TO_EACH)]
         if not with_folders:
-            own = {f"-I{folder}" for folder in build.own_folders if not folder.startswith(build.speed.headers)}
+            own = {f"-I{folder}" for folder in build.own_folders}
             command = [word for word in command if word not in own]
         ours = [read_text(resource(name)) for name in ("plugin.cc", "warm_up.h")]
         key = digest(preamble.text, command, build.tools, ours)
@@ -148,5 +148,5 @@ def _hides(folders: Sequence[str], paths: Sequence[str]) -> bool:
             path = inside + os.sep + name
             yield from alike(folder, path) if os.path.isdir(folder + path) and path.count(os.sep) < 9 else [path]
 
-    names = {(folder, name) for folder in folders for name in alike(folder, "")}
-    return any(path.endswith(name) and path != folder + name for folder, name in names for path in paths)
+    names = tuple({name for folder in folders for name in alike(folder, "")})
+    return any(path.endswith(names) for path in paths)
