@@ -25,9 +25,9 @@ def first(result):
     return result["findings"][0]
 
 
-def objects(cache):
+def objects(cache, name="*"):
     """Those of the user's sources, the newest last."""
-    return sorted(cache.glob("builds/*/objects/*-*.o"), key=lambda path: path.stat().st_mtime_ns)
+    return sorted(cache.glob(f"builds/{name}-*/objects/*-*.o"), key=lambda path: path.stat().st_mtime_ns)
 
 
 def wait_for_precompiling(cache):

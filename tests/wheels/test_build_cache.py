@@ -29,7 +29,7 @@ def value(env, lab, *arguments):
 
 def counting_compiler(lab, before=""):
     """A real compiler that notes each source that it compiles, and first does something else."""
-    script = f'#!/bin/sh\ncase "$*" in *" -c "*) echo x >> {lab / "compiles"}; {before or ":"};; esac\nexec c++ "$@"\n'
+    script = f'#!/bin/sh\ncase "$*" in *loadstone.cpp*) ;; *" -c "*) echo x >> {lab / "compiles"}; {before or ":"};; esac\nexec c++ "$@"\n'
     lab.write("bin/cxx", script).chmod(0o755)
     return {"CXX": str(lab / "bin/cxx")}
 

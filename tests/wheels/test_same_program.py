@@ -16,14 +16,15 @@ CODE = """import json, torch
 def raised(f, *arguments):
     try: f(*arguments)
     except Exception as error: return type(error).__name__
-m = load('m', ['m.cpp'], extra_cflags={flags!r})
+m = load({name!r}, ['m.cpp'], extra_cflags={flags!r})
 print(json.dumps({check}))
 """
 
 
 @pytest.fixture(scope="module")
 def shared_cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("shared")
+    base = tmp_path_factory.getbasetemp()
+    return (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "shared"
 
 
 def symbols(path):
@@ -36,10 +37,10 @@ def built(env, lab, name, flags=(), **variables):
     source, check, _ = SOURCES[name]
     for path, text in {**HEADERS, "m.cpp": f"{source}// {time.monotonic()}"}.items():
         lab.write(path, text)
-    done = env.run(PRELUDE + CODE.format(flags=list(flags), check=check), cwd=lab.folder, env=variables)
+    done = env.run(PRELUDE + CODE.format(name=name, flags=list(flags), check=check), cwd=lab.folder, env=variables)
     assert "provisional" not in done.stderr
     cache = variables.get("LOADSTONE_CACHE_DIR", os.environ["LOADSTONE_CACHE_DIR"])
-    return json.loads(done.stdout), objects(Path(cache))[-1]
+    return json.loads(done.stdout), objects(Path(cache), name)[-1]
 
 
 @pytest.mark.slow
@@ -56,7 +57,9 @@ def test_plain_narrowed_and_precompiled_agree(cpu, lab, name, shared_cache):
     assert symbols(narrowed) <= symbols(plain)
     variables = {"LOADSTONE_CACHE_DIR": shared_cache, "LOADSTONE_PCH_GB": 4}
     result, path = built(cpu, lab, name, **variables)
-    if "precompiled" not in path.name:
+    for _ in range(3):  # only one is made at a time
+        if "precompiled" in path.name:
+            break
         wait_for_precompiling(shared_cache)
         result, path = built(cpu, lab, name, **variables)
     assert (result, "precompiled" in path.name) == (expected, True)
