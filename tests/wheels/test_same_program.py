@@ -21,16 +21,11 @@ print(json.dumps({check}))
 """
 
 
-@pytest.fixture(scope="module")
-def shared_cache(tmp_path_factory):
-    base = tmp_path_factory.getbasetemp()
-    return (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "shared"
-
-
 def symbols(path):
-    """Without the numbers that the compiler gives to local names."""
+    """But for local names, which gcc numbers, and std's constexpr constructors, which it may or may not fold away."""
     rows = (line.split() for line in run(tool("nm"), "-P", path).stdout.splitlines())
-    return {(name, kind == "U") for name, kind, *_ in rows if kind in "UTW" and not re.search(r"Ul|Ut|\._", name)}
+    ignored = re.compile(r"Ul|Ut|\._|^_ZNS[ta].*C[125]E")
+    return {(name, kind == "U") for name, kind, *_ in rows if kind == "U" or (kind in "TW" and not ignored.search(name))}
 
 
 def built(env, lab, name, flags=(), **variables):
@@ -39,13 +34,12 @@ def built(env, lab, name, flags=(), **variables):
         lab.write(path, text)
     done = env.run(PRELUDE + CODE.format(name=name, flags=list(flags), check=check), cwd=lab.folder, env=variables)
     assert "provisional" not in done.stderr
-    cache = variables.get("LOADSTONE_CACHE_DIR", os.environ["LOADSTONE_CACHE_DIR"])
-    return json.loads(done.stdout), objects(Path(cache), name)[-1]
+    return json.loads(done.stdout), objects(Path(os.environ["LOADSTONE_CACHE_DIR"]), name)[-1]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", SOURCES)
-def test_plain_narrowed_and_precompiled_agree(cpu, lab, name, shared_cache):
+def test_plain_and_narrowed_agree(cpu, lab, name):
     expected, plain = built(cpu, lab, name, LOADSTONE_PLAIN_BUILD=1)
     result, narrowed = built(cpu, lab, name)
     assert (result, expected, "narrowed" in plain.name, "narrowed" in narrowed.name) == (
@@ -55,14 +49,16 @@ def test_plain_narrowed_and_precompiled_agree(cpu, lab, name, shared_cache):
         True,
     )
     assert symbols(narrowed) <= symbols(plain)
-    variables = {"LOADSTONE_CACHE_DIR": shared_cache, "LOADSTONE_PCH_GB": 4}
-    result, path = built(cpu, lab, name, **variables)
-    for _ in range(3):  # only one is made at a time
-        if "precompiled" in path.name:
-            break
-        wait_for_precompiling(shared_cache)
-        result, path = built(cpu, lab, name, **variables)
-    assert (result, "precompiled" in path.name) == (expected, True)
+
+
+@pytest.mark.slow
+def test_precompiled_gives_those_results_too(cpu, lab):
+    for name, (_, _, expected) in SOURCES.items():
+        result, path = built(cpu, lab, name, LOADSTONE_PCH_GB=4)
+        if "precompiled" not in path.name:
+            wait_for_precompiling(Path(os.environ["LOADSTONE_CACHE_DIR"]))
+            result, path = built(cpu, lab, name, LOADSTONE_PCH_GB=4)
+        assert (name, result, "precompiled" in path.name) == (name, expected, True)
 
 
 @pytest.mark.slow
