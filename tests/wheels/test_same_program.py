@@ -25,7 +25,9 @@ def symbols(path):
     """But for local names, which gcc numbers, and std's constexpr constructors, which it may or may not fold away."""
     rows = (line.split() for line in run(tool("nm"), "-P", path).stdout.splitlines())
     ignored = re.compile(r"Ul|Ut|\._|^_ZNS[ta].*C[125]E")
-    return {(name, kind == "U") for name, kind, *_ in rows if kind == "U" or (kind in "TW" and not ignored.search(name))}
+    return {
+        (name, kind == "U") for name, kind, *_ in rows if kind == "U" or (kind in "TW" and not ignored.search(name))
+    }
 
 
 def built(env, lab, name, flags=(), **variables):
