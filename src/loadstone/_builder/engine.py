@@ -153,18 +153,9 @@ class Builder:
             tasks.append(Task("dlink.o", [*build.dlink_command, *device, "-o", "dlink.o"]))
         # The check remembers files by their paths, so each link has its own.
         output, (*flags, to) = f"{identity[:6]}/{build.file_name}", build.link_flags
-        link = Task(
-            output,
-            [
-                *build.link_command,
-                *parts,
-                *prebuilt_for(objects),
-                *(task.output for task in tasks),
-                *flags,
-                to + output,
-            ],
-        )
-        if not self._ninja([*tasks, link._replace(after=[task.output for task in tasks])], work, log):
+        made = [task.output for task in tasks]
+        link = Task(output, [*build.link_command, *parts, *prebuilt_for(objects), *made, *flags, to + output], made)
+        if not self._ninja([*tasks, link], work, log):
             raise self._failure()
         output = os.path.normpath(output)
         self._check(os.path.join(work, output))

@@ -79,8 +79,9 @@ class Shelf:
         if not self._is_usable or open_to_others(os.path.join(root, "builds")):
             return None
         preamble = preamble_of(source, folders, lambda: self._predefined)
-        for with_folders in (False, True) if preamble else ():
-            assert preamble is not None
+        if preamble is None:
+            return None
+        for with_folders in (False, True):
             job = self._job(root, preamble, with_folders)
             entry = Entry(root, NAME, job.key)
             folder, facts = newest(entry, inputs)
