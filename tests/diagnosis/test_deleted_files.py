@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from checking import DEFINES, USES, Site, found
-from lab import only, python
+from lab import cli, only, python
 
 from loadstone import diagnose
 
@@ -53,6 +53,13 @@ def test_the_files_behind_an_import_that_loads_none_are_judged(site, libraries):
     next(libraries.iterdir()).unlink()
     python("import a", site.python)
     only(diagnose("a", python=site.python), "dependency-not-installed")
+
+
+def test_fix_sees_the_fault_that_why_does(site, libraries):
+    next(libraries.iterdir()).unlink()
+    done = cli("fix", "a", "--python", site.python)
+    assert done.returncode == 1
+    assert "dependency-not-installed" in done.stdout
 
 
 def test_the_files_that_an_import_leaves_out_are_judged_once_one_is_gone(site):

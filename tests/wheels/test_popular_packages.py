@@ -1,4 +1,4 @@
-"""`why` and `check` against the real use of popular packages, in their newest releases."""
+"""`why`, `check` and `run` against the real use of popular packages, in their newest releases."""
 
 import shutil
 import sys
@@ -7,7 +7,7 @@ from functools import cache
 import pytest
 from checking import found
 from environments import Environment, once
-from lab import cli_json, python, run, tool
+from lab import cli, cli_json, python, run, tool
 from popular import BY_PIP, FROM_CONDA_FORGE, LAST_BY_PIP, LAST_FROM_CONDA_FORGE, MORE_BY_PIP, MORE_FROM_CONDA_FORGE
 
 from loadstone import diagnose
@@ -54,13 +54,24 @@ def environment_from(source):
     return Environment(folder)
 
 
+def use_of(package):
+    return f"import numpy as np, {package.module} as m; {package.use}"
+
+
 @pytest.mark.parametrize(("source", "package"), CASES)
 def test_why_finds_nothing_in_a_package_that_works(source, package):
     interpreter = environment_from(source).python
-    python(f"import numpy as np, {package.module} as m; {package.use}", interpreter)
+    python(use_of(package), interpreter)
     findings = diagnose(package.module, python=interpreter).findings
     assert [each.summary for each in findings if each.severity == "error"] == []
     assert {each.cause for each in findings} <= TRUE_WARNINGS[source]
+
+
+@pytest.mark.parametrize(("source", "package"), CASES)
+def test_run_finds_no_caught_error_in_its_use(source, package):
+    done = cli("run", "--", environment_from(source).python, "-c", use_of(package))
+    assert done.returncode == 0, done.stderr
+    assert "warning[" not in done.stderr
 
 
 @pytest.mark.parametrize("source", PACKAGES)

@@ -12,10 +12,9 @@ import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from loadstone._host import inside
+from loadstone._host.inside import STARTUP_FOLDER
 from loadstone._system import settings
 
-_STARTUP_FOLDER = os.path.join(os.path.dirname(os.path.abspath(inside.__file__)), "startup")
 _BORROWED = ("loadstone", "packaging")
 
 
@@ -30,7 +29,7 @@ class Redirection(NamedTuple):
     def variables(self, environ: Mapping[str, str]) -> dict[str, str]:
         """Those to add to `environ`. The interpreter need not have loadstone or Ninja."""
         borrowed = {name: _folder_that_holds(name) for name in _BORROWED}
-        import_folders = dict.fromkeys([_STARTUP_FOLDER, *settings.PYTHONPATH.folders(environ)])
+        import_folders = dict.fromkeys([STARTUP_FOLDER, *settings.PYTHONPATH.folders(environ)])
         programs = dict.fromkeys([*settings.PATH.folders(environ), *_ninjas_folder()])
         return {
             settings.REDIRECT.name: json.dumps({**self._asdict(), "borrowed": borrowed}),

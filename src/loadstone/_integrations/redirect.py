@@ -12,51 +12,19 @@ import importlib
 import sys
 from types import ModuleType
 
+from loadstone._host.inside.after_import import AfterImport, after_import
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-    from importlib.machinery import ModuleSpec
     from typing import Any
 
 _OURS = "loadstone.cpp_extension"
 
 
 def start() -> None:
-    if not any(isinstance(finder, _AfterImport) for finder in sys.meta_path):
-        _after_import("torch", _show_the_named_gpus)
-        _after_import("torch.utils.cpp_extension", _redirect)
-
-
-def _after_import(name: str, action: Callable[[ModuleType], None]) -> None:
-    sys.meta_path.insert(0, _AfterImport(name, action))
-    if module := sys.modules.get(name):
-        action(module)
-
-
-class _AfterImport:
-    """A finder that lets the others find the module, and acts once its code has run."""
-
-    def __init__(self, name: str, action: Callable[[ModuleType], None]) -> None:
-        self._name = name
-        self._action = action
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name != self._name:
-            return None
-        others = [each for each in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(each, "find_spec")]
-        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
-        if spec is None or spec.loader is None:
-            return spec
-        loader: Any = spec.loader
-        execute = loader.exec_module
-
-        def execute_and_act(module: ModuleType) -> None:
-            execute(module)
-            if module.__name__ == name:  # a loader may serve many modules
-                self._action(module)
-
-        loader.exec_module = execute_and_act
-        return spec
+    if not any(isinstance(finder, AfterImport) for finder in sys.meta_path):
+        after_import("torch", _show_the_named_gpus)
+        after_import("torch.utils.cpp_extension", _redirect)
 
 
 def _show_the_named_gpus(torch: ModuleType) -> None:

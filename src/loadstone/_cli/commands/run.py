@@ -10,6 +10,7 @@ from loadstone._cli import arguments, exit_status
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from loadstone._host.witnessing import Event
     from loadstone._report.model import Report
     from loadstone._system.passthrough import Ran
 
@@ -36,6 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def handle(args: Namespace) -> int:
     from loadstone._cli.common import write_error
+    from loadstone._host.witnessing import witnessing
     from loadstone._report.errors import UsageError, wrong_call
     from loadstone._system import native_processes
 
@@ -52,10 +54,12 @@ def handle(args: Namespace) -> int:
         from loadstone._build import redirection
 
         os.environ.update(redirection.for_a_command(os.environ, as_is=args.as_is))
-    ran = _run(command)
+    with witnessing(command, is_redirected=args.redirect) as witness:
+        ran = _run(command, {**os.environ, **witness.variables(os.environ)})
+        events = witness.events()
     if not ran.interrupted or args.report:
         try:
-            report = _explain(command, ran, args)
+            report = _explain(command, ran, events, args)
             if not (args.redirect and _has_shown(ran, report)):
                 _show(report)
             if args.report:
@@ -65,12 +69,12 @@ def handle(args: Namespace) -> int:
     return native_processes.end_as(ran.status)
 
 
-def _run(command: list[str]) -> Ran:
+def _run(command: list[str], environ: dict[str, str]) -> Ran:
     from loadstone._cli.common import write_error
     from loadstone._system.passthrough import Ran, run_through
 
     try:
-        return run_through(command)
+        return run_through(command, environ)
     except OSError as error:
         write_error(f"cannot run {command[0]}: {error.strerror}")
         if isinstance(error, FileNotFoundError):
@@ -78,15 +82,16 @@ def _run(command: list[str]) -> Ran:
         return Ran(exit_status.CANNOT_EXECUTE, output=b"", interrupted=False)
 
 
-def _explain(command: list[str], ran: Ran, args: Namespace) -> Report:
+def _explain(command: list[str], ran: Ran, events: list[Event], args: Namespace) -> Report:
     from loadstone._cli.common import write_progress
+    from loadstone._diagnosis.explain.caught import caught_failures
     from loadstone._diagnosis.explain.command import explain_run, interpreter_of
     from loadstone._diagnosis.explain.sanitizer import sanitized
     from loadstone._host.interpreter import active_python
     from loadstone._report.cause import Cause
 
     python = args.named_python or interpreter_of(command) or args.python or active_python()
-    report = explain_run(command, ran, python)
+    report = explain_run(command, ran, python, caught=lambda: caught_failures(events, args.named_python))
     if args.sanitize and any(finding.cause == Cause.KERNEL_FAULT for finding in report.findings):
         write_progress("loadstone: running it again under compute-sanitizer")
         return sanitized(command, report, python)

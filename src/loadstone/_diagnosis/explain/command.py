@@ -6,9 +6,10 @@ import io
 import logging
 import shutil
 import signal
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+from loadstone._diagnosis.explain.caught import Caught
 from loadstone._diagnosis.explain.log import Origin, explain
 from loadstone._diagnosis.explain.old_sources import UNDER_THE_REDIRECT
 from loadstone._diagnosis.options import Options
@@ -19,7 +20,7 @@ from loadstone._loaders import platforms
 from loadstone._logs.causes.inference import base_name
 from loadstone._logs.reading import PIECE, decoded
 from loadstone._report.errors import UsageError
-from loadstone._report.model import Fix, Report
+from loadstone._report.model import Finding, Fix, Report
 from loadstone._system.passthrough import Ran
 
 _log = logging.getLogger(__name__)
@@ -31,6 +32,8 @@ _LOADER_STATUSES = (
     0xC000007B,  # STATUS_INVALID_IMAGE_FORMAT
 )
 _ILLEGAL_INSTRUCTION_STATUSES = (-signal.SIGILL, 128 + signal.SIGILL)  # directly, and through a shell
+_WENT_ON = "the command met this, went on, and exited with status 0"
+_MAY_FOLLOW = "the command met this without printing it, and its failure may follow from it"
 
 
 def interpreter_of(command: Sequence[str]) -> str | None:
@@ -42,10 +45,11 @@ def interpreter_of(command: Sequence[str]) -> str | None:
     return None
 
 
-def explain_run(command: Sequence[str], ran: Ran, python: str) -> Report:
+def explain_run(command: Sequence[str], ran: Ran, python: str, caught: Callable[[], Sequence[Caught]]) -> Report:
+    """`caught` judges the errors that the command met, which is only done where they would be shown."""
     target = platforms.local().shell.command(*command)
     if ran.status == 0:
-        return _of_a_success(explain(_pieces_of(ran.output), target, python, Origin.SUCCEEDED_HERE))
+        return _with_the_command(_of_a_success(target, ran.output, python, caught()))
     program = shutil.which(command[0])
     if program is not None and ran.status in _LOADER_STATUSES:
         _log.debug("status %d may be the loader's, so %s is examined", ran.status, program)
@@ -54,7 +58,10 @@ def explain_run(command: Sequence[str], ran: Ran, python: str) -> Report:
             return replace(report, target=target)
     pieces = _pieces_of(ran.output) or [""]
     pieces[-1] += f"\n{_ending(ran.status)}\n"
-    return _with_the_command(explain(pieces, target, python, Origin.FAILED_HERE))
+    report = explain(pieces, target, python, Origin.FAILED_HERE)
+    if not report.findings and (earlier := _warnings(finding for each in caught() for finding in each.findings)):
+        report = replace(report, findings=earlier, assumptions=(_MAY_FOLLOW, *report.assumptions))
+    return _with_the_command(report)
 
 
 def _with_the_command(report: Report) -> Report:
@@ -71,13 +78,25 @@ def _with_the_command(report: Report) -> Report:
     return replace(report, findings=tuple(findings))
 
 
-def _of_a_success(report: Report) -> Report:
-    """A command may catch a failed load or build, print it, and go on with a slower fallback."""
-    warnings = tuple(replace(finding, severity="warning") for finding in report.findings)
+def _of_a_success(target: str, output: bytes, python: str, caught: Sequence[Caught]) -> Report:
+    """A command may catch a failed load or build, perhaps print it, and go on with a slower fallback."""
+    for each in caught:  # more is known of these than their text says
+        output = output.replace(each.message.encode(errors="replace"), b"")
+    printed = explain(_pieces_of(output), target, python, Origin.SUCCEEDED_HERE)
+    warnings = _warnings([*(finding for each in caught for finding in each.findings), *printed.findings])
     if not warnings:
-        return Report(report.target, None, "ok")
-    assumptions = ("the command printed this, went on, and exited with status 0", *report.assumptions)
-    return replace(report, verdict="ok", findings=warnings, assumptions=assumptions)
+        return Report(target, None, "ok")
+    if not printed.findings:
+        return Report(target, None, "ok", (_WENT_ON,), findings=warnings)
+    return replace(printed, verdict="ok", findings=warnings, assumptions=(_WENT_ON, *printed.assumptions))
+
+
+def _warnings(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Each fault once."""
+    by_fault: dict[tuple[str, str], Finding] = {}
+    for finding in findings:
+        by_fault.setdefault((finding.cause, finding.subject), replace(finding, severity="warning"))
+    return tuple(by_fault.values())
 
 
 def _pieces_of(output: bytes) -> list[str]:

@@ -14,8 +14,10 @@ from loadstone._host.finder import Finder, Root
 from loadstone._host.host import Host
 from loadstone._knowledge.framework_names import FRAMEWORK_NAMES
 from loadstone._logs import symptoms
+from loadstone._logs.causes.failures import failures_in
 from loadstone._logs.causes.inference import base_name, has_folder, traceback_files
 from loadstone._logs.causes.root import RootSymptom
+from loadstone._logs.scanning import scan
 from loadstone._logs.symptoms import CircumstanceKind, Weight
 from loadstone._report.cause import Cause
 from loadstone._report.model import Finding, Report
@@ -71,6 +73,22 @@ def examine_local_files(host: Host, root: RootSymptom) -> Report | None:
     finally:
         host.binaries.release()
     return None
+
+
+def examine_failed_file(host: Host, path: str, after: tuple[str, ...], error: str) -> list[Finding]:
+    """The faults of a file that is known to have failed with this error, if they agree with it."""
+    from loadstone._diagnosis.why.path import why_path
+
+    if _is_of_another_environment(host, path):
+        return []
+    try:
+        findings = why_path(host, path, Options(after=after)).findings
+    finally:
+        host.binaries.release()
+    roots = failures_in(scan([error + "\n"]))
+    if not any(_agrees(finding, root) for finding in findings for root in roots):
+        return []
+    return [finding for finding in findings if finding.severity == "error"]
 
 
 def _is_local_file(path: str) -> bool:

@@ -19,6 +19,7 @@ from loadstone._diagnosis.why import loading_process
 from loadstone._diagnosis.why.late_loads import with_back_ends
 from loadstone._diagnosis.why.real_import import RealImport
 from loadstone._diagnosis.why.replay import ImportJudgement, replay
+from loadstone._diagnosis.why.unloaded import with_unloaded_files
 from loadstone._host.host import Host
 from loadstone._host.trials import Job, Load, try_in_python
 from loadstone._loaders.platform import UnmodelledError
@@ -62,9 +63,10 @@ class _Importer:
         return None
 
 
-def why_name(host: Host, name: str, options: Options) -> Report:
-    _, report = import_and_judge(host, name, options)
-    return report
+def why_name(host: Host, name: str, options: Options, as_typed: str | None = None) -> Report:
+    """`as_typed` may be a distribution's name."""
+    real, report = import_and_judge(host, name, options)
+    return with_unloaded_files(real, report, as_typed or name, options)
 
 
 def import_and_judge(host: Host, name: str, options: Options) -> tuple[RealImport, Report]:

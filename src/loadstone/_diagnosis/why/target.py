@@ -44,12 +44,10 @@ def _why_name(name: str, python: str, options: Options) -> Report:
         raise wrong_call("--host needs the path of a library, as only Python can import a name")
     with _examined(python, importing="loadstone._diagnosis.why.name") as host:
         from loadstone._diagnosis.typed_names import import_name_for
-        from loadstone._diagnosis.why.name import import_and_judge
-        from loadstone._diagnosis.why.unloaded import with_unloaded_files
+        from loadstone._diagnosis.why.name import why_name
 
         module = import_name_for(host, name)
-        real, report = import_and_judge(host, module, options)
-        report = with_unloaded_files(real, report, name, options)
+        report = why_name(host, module, options, as_typed=name)
         if module == name:
             return report
         return replace(report, target=name, assumptions=(f"{name} is imported as {module}", *report.assumptions))

@@ -28,6 +28,7 @@ from loadstone._logs import reading
 from loadstone._report.cause import Cause
 from loadstone._report.errors import wrong_call
 from loadstone._report.model import Finding, Fix
+from loadstone._report.stored import finding_from
 from loadstone._system.files import read_text
 from loadstone._system.repeating import every
 
@@ -176,8 +177,7 @@ class Backend:
 
     def _told_failure(self, kind: str) -> Finding | None:
         for first, *_ in self.events.get(kind, []):
-            fixes = tuple(Fix(each["summary"], each["command"]) for each in first["fixes"])
-            return Finding(**(first | {"fixes": fixes}))
+            return finding_from(first)
         return None
 
     def _explained_failure(self) -> Finding | None:

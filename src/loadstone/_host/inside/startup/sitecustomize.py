@@ -1,9 +1,7 @@
-"""Starts the redirect in each Python that has this folder on its path, and then runs that Python's own sitecustomize.
+"""Starts the witness and the redirect in a Python that has this folder on its path, and then its own sitecustomize.
 
 Any release of Python 3 may run this file.
 """
-
-from __future__ import annotations
 
 import importlib
 import os
@@ -11,7 +9,8 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
-_OLDEST_PYTHON = (3, 10)
+_OLDEST_TO_WITNESS = (3, 8)
+_OLDEST_TO_REDIRECT = (3, 10)
 
 
 class _Lender:
@@ -20,7 +19,7 @@ class _Lender:
     def __init__(self, name: str) -> None:
         self._name = name
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec | None":
         if name != self._name:
             return None
         import json
@@ -28,12 +27,30 @@ class _Lender:
         return PathFinder.find_spec(name, [json.loads(os.environ["LOADSTONE_REDIRECT"])["borrowed"][name]])
 
 
-def _start() -> None:
-    if "LOADSTONE_REDIRECT" not in os.environ or sys.version_info < _OLDEST_PYTHON:
+def _start_witness() -> None:
+    """Its package gets a name of its own, since the command may have another loadstone, or expect none."""
+    if "LOADSTONE_WITNESS" not in os.environ or sys.version_info < _OLDEST_TO_WITNESS:
+        return
+    package = sys.modules["_loadstone_inside"] = type(sys)("_loadstone_inside")
+    package.__path__ = [os.path.dirname(_FOLDER)]
+    importlib.import_module("_loadstone_inside.witness").Witness(os.environ["LOADSTONE_WITNESS"]).start()
+
+
+def _start_redirect() -> None:
+    if "LOADSTONE_REDIRECT" not in os.environ or sys.version_info < _OLDEST_TO_REDIRECT:
         return
     sys.meta_path.insert(0, _Lender("loadstone"))
     sys.meta_path.append(_Lender("packaging"))  # the environment's own comes first
     importlib.import_module("loadstone._integrations.redirect").start()
+
+
+def _restore_variables() -> None:
+    """Only the redirect is handed on. Without it the command sees the variables that it was given."""
+    if "LOADSTONE_REDIRECT" in os.environ or os.environ.pop("LOADSTONE_WITNESS", None) is None:
+        return
+    folders = [folder for folder in os.environ.pop("PYTHONPATH", "").split(os.pathsep) if folder != _FOLDER]
+    if folders:
+        os.environ["PYTHONPATH"] = os.pathsep.join(folders)
 
 
 def _run_the_next() -> None:
@@ -43,5 +60,7 @@ def _run_the_next() -> None:
         importlib.import_module("sitecustomize")
 
 
-_start()
+_start_witness()
+_start_redirect()
+_restore_variables()
 _run_the_next()
