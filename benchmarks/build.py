@@ -16,7 +16,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from measure import Usage, once, print_row
+from measure import Usage, once, print_row, read_torch
 
 ROOT = Path(__file__).resolve().parent.parent
 TORCH = "torch"
@@ -172,6 +172,7 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     once([options.python, "-m", "compileall", "-q", str(ROOT / "src")])  # as an installer does
+    read_torch(options.python)
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(options, Path(folder))
         bench.first_rows()

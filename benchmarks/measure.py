@@ -32,6 +32,14 @@ def once(command: list[str], **options: Any) -> Usage:
     return Usage(time.perf_counter() - start, usage.ru_maxrss / 1024, output)
 
 
+def read_torch(python: str) -> None:
+    """Else the builder that goes first would pay for fetching torch and its headers from the disk."""
+    code = """import pathlib, torch.utils.cpp_extension
+for header in pathlib.Path(torch.__file__).with_name("include").rglob("*.*h"):
+    header.read_bytes()"""
+    once([python, "-c", code])
+
+
 def print_row(title: str, theirs: Usage, ours: Usage) -> float:
     """Gives the ratio of their times."""
     ratio = theirs.seconds / ours.seconds

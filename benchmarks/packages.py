@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measure import Usage, once, print_row, site_packages
+from measure import Usage, once, print_row, read_torch, site_packages
 
 
 class Bench:
@@ -60,6 +60,7 @@ def main() -> None:
     options = parser.parse_args()
     if len(options.packages) % 2:
         parser.error("each package needs its check")
+    read_torch(options.python)
     ratios = []
     for package, check in zip(options.packages[::2], options.packages[1::2], strict=True):
         with tempfile.TemporaryDirectory() as folder:

@@ -31,10 +31,10 @@ def objects(cache, name="*"):
     return sorted(cache.glob(f"builds/{name}-*/objects/*-*.o"), key=lambda path: path.stat().st_mtime_ns)
 
 
-def wait_for_precompiling(cache):
+def wait_for_precompiling(cache, unless=lambda: False):
     """The process that does it names the cache in its arguments."""
     deadline = time.monotonic() + 1500
-    while any(b"precompiled.making" in line and bytes(cache) in line for line in _command_lines()):
+    while not unless() and any(b"precompiled.making" in line and bytes(cache) in line for line in _command_lines()):
         assert time.monotonic() < deadline
         time.sleep(0.5)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from building import CATCH, PRELUDE, module, objects, wait_for_precompiling
-from lab import SOURCE, cli_json
+from lab import SOURCE, cli_json, tool
 from varied import SOURCES
 
 pytestmark = pytest.mark.wheels
@@ -85,6 +85,33 @@ def test_a_compile_on_the_last_header_counts_only_if_that_is_still_the_right_one
     assert built(asking + SMALL) == (4, False)
     assert built(SMALL + asking) == (3, False)
     assert built(asking) == (4, False)
+
+
+def test_a_simpler_header_serves_until_the_one_with_instantiated_templates_is_made(cpu, lab, cache):
+    """The compiler holds the second header back for as long as the file `hold` is there."""
+    hold, waiting = lab.write("hold"), lab / "waiting"
+    wait = f"touch {waiting}; while [ -e {hold} ]; do sleep 0.1; done"
+    compiler = lab.write(
+        "bin/c++", f'#!/bin/sh\ncase "$*" in *instantiating.h*) {wait};; esac\nexec {tool("g++")} "$@"'
+    )
+    compiler.chmod(0o755)
+
+    def strategy_for(value):
+        lab.write("m.cpp", f'{SMALL}extern "C" int answer() {{ return {value}; }}')
+        one_core = "import ctypes, os\nos.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
+        code = f"{PRELUDE}{one_core}print(ctypes.CDLL(load('m', 'm.cpp', is_python_module=False)).answer())"
+        assert int(cpu.run(code, env={"LOADSTONE_PCH_GB": 1, "CXX": compiler}).stdout) == value
+        return objects(cache)[-1].stem.rpartition("-")[2]
+
+    try:
+        strategy_for(1)
+        wait_for_precompiling(cache, unless=waiting.exists)
+        assert strategy_for(2) == "precompiled"
+    finally:
+        hold.unlink()
+    wait_for_precompiling(cache)
+    assert strategy_for(3) == "instantiated"
+    assert len(list(cache.glob("builds/*/results/*/headers.h.gch"))) == 1
 
 
 @pytest.mark.slow

@@ -112,3 +112,8 @@ def hold_shared(path: str) -> bool:
         _held[path].release()
     _held[path] = lock
     return True
+
+
+def stop_holding(path: str) -> None:
+    if lock := _held.pop(path, None):
+        lock.release()

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from loadstone._build.accelerate import nvcc_steps
+from loadstone._build.accelerate.last_headers import compile_on_last_headers
 from loadstone._build.accelerate.precompiled.for_cxx import HeadersForCxx, task_on_header
 from loadstone._build.accelerate.provisional import RunNinja, Watch
 from loadstone._build.accelerate.verification import Verification, comparable
@@ -72,30 +73,17 @@ class Attempts:
         self._headers.start_making()
 
     def _on_last_headers(self, sources: Mapping[str, str]) -> dict[str, Strategy] | None:
-        """An edit seldom changes a preamble, so the compile starts at once on the header that served last time.
-
-        Nothing of it is used unless the usual checks, which run beside it, choose that header. Else this gives None.
-        """
+        if not self._may_shorten() or self._build.acceleration.verifies:
+            return None
         folders = {unit: self._entry.last_header(self._lasting_name(source)) for unit, source in sources.items()}
-        if not self._may_shorten() or self._build.acceleration.verifies or not self._headers.can_be_used:
-            return None
-        if not all(map(os.path.isdir, folders.values())):
-            return None
         self._running = {}
-        tasks = [task for unit in sources for task in self._headers.tasks_on_trust(sources[unit], unit, folders[unit])]
-        output: list[bytes] = []
-        self._run_ninja(tasks, output.append)
-        choices = self._headers.confirmed(sources, folders, self._ruled_out)
-        if len(choices) < len(sources):
-            ninja.forget(self._work, tasks)
+        compiled = compile_on_last_headers(
+            self._headers, sources, folders, self._ruled_out, self._work, self._run_ninja
+        )
+        if compiled is None:
             return None
-        self._running = {unit: _Attempt(choice.strategy, ()) for unit, choice in choices.items()}
-        for unit, choice in choices.items():
-            _log.debug("compiled %s on the header that it had last: %s", sources[unit], choice.strategy.value)
-        watch = Watch({unit: choice.strategy for unit, choice in choices.items()})
-        for line in output:
-            watch(line)
-        return self._settle(sources, {}, watch)
+        self._running = {unit: _Attempt(strategy, ()) for unit, strategy in compiled.strategies.items()}
+        return self._settle(sources, {}, compiled.watch)
 
     def _run(self, sources: Mapping[str, str], shortened: Mapping[str, _Attempt]) -> dict[str, Strategy]:
         attempts = {unit: shortened.get(unit) or self._plain(source, unit) for unit, source in sources.items()}
@@ -146,7 +134,8 @@ class Attempts:
             choice, folder = choices.get(unit), ""
             if choice is not None and choice.header is not None:
                 attempts[unit] = _Attempt(choice.strategy, [task_on_header(build, source, unit, choice.header.flags)])
-                folder = choice.header.folder
+                if choice.wanted is None:  # else a better header will soon take its place
+                    folder = choice.header.folder
             self._entry.record_last_header(self._lasting_name(source), folder)
         return attempts
 

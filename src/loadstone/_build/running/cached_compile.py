@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 from loadstone._build.cache.inputs import dependencies
 from loadstone._build.description import GNU_FILES
+from loadstone._build.running import launcher_keys
 from loadstone._build.running.folder_links import FolderLinks
 from loadstone._system import settings
 from loadstone._system.child import own_python
@@ -125,10 +126,7 @@ def _adding_to_the_key(read: Sequence[str]) -> dict[str, str]:
     path = os.path.abspath("read.digests")
     lines = [*(f"{content_digest(file)} {file}" for file in read), *map(repr, flags_from_variables())]
     write_atomically(path, os.fsencode("\n".join(lines)))
-    if os.pathsep in path or "$" in path:  # it cannot be listed
-        return {"CCACHE_RECACHE": "1", "SCCACHE_RECACHE": "1"}
-    lists = (settings.CCACHE_EXTRAFILES, settings.SCCACHE_EXTRAFILES)
-    return {each.name: os.pathsep.join(filter(None, [each.text(), path])) for each in lists}
+    return launcher_keys.with_files([path])
 
 
 def flags_from_variables() -> list[str]:

@@ -9,15 +9,14 @@ from loadstone._build import redirection
 from loadstone._build.cache.entry import Entry
 from loadstone._build.description import Description
 from loadstone._build.inputs.command import is_script
+from loadstone._build.running import launcher_keys
 from loadstone._build.running.cached_compile import FAILURE
 from loadstone._host.tools.compilers import LAUNCHERS
 from loadstone._report.text import printable
-from loadstone._system import settings
 from loadstone._system.files import read_text
 
 # In their direct modes they check only the headers that were read before, and miss a new one that hides one.
 _NO_DIRECT_MODE = {"CCACHE_NODIRECT": "1", "SCCACHE_DIRECT": "false"}
-_NO_LOOK_UP = {"CCACHE_RECACHE": "1", "SCCACHE_RECACHE": "1"}
 _LONGEST_REASON = 200
 
 
@@ -37,18 +36,9 @@ def tell_of_failure(build: Description, work: str) -> None:
 
 def variables(named_files: Collection[str], *, may_look_up: bool) -> dict[str, str]:
     """For compiles whose flags name these files."""
-    if not may_look_up or not all(map(_can_be_listed, named_files)):
-        return _NO_DIRECT_MODE | _NO_LOOK_UP
-    found = dict(_NO_DIRECT_MODE)
-    if named_files:
-        for variable in (settings.CCACHE_EXTRAFILES, settings.SCCACHE_EXTRAFILES):
-            found[variable.name] = os.pathsep.join(filter(None, [variable.text(), *sorted(named_files)]))
-    return found
-
-
-def _can_be_listed(path: str) -> bool:
-    """ccache takes a dollar sign for the start of a variable's name."""
-    return os.pathsep not in path and "$" not in path
+    if not may_look_up:
+        return _NO_DIRECT_MODE | launcher_keys.NO_LOOK_UP
+    return _NO_DIRECT_MODE | launcher_keys.with_files(named_files)
 
 
 def may_serve(launcher: Sequence[str], compiler: str) -> bool:

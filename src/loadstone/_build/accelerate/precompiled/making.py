@@ -1,4 +1,4 @@
-"""Making one precompiled header, in a process of its own at the lowest priority."""
+"""Making the precompiled header for one preamble, in a process of its own at the lowest priority."""
 
 from __future__ import annotations
 
@@ -25,7 +25,12 @@ from loadstone._build.accelerate.precompiled.header_store import (
     has_failed,
     look_up_header,
 )
-from loadstone._build.accelerate.precompiled.precompiler import DEPENDENCY_FILE, RESULT, Precompiler
+from loadstone._build.accelerate.precompiled.precompiler import (
+    DEPENDENCY_FILE,
+    RESULT,
+    RUNS_TO_INSTANTIATE,
+    Precompiler,
+)
 from loadstone._build.cache import store
 from loadstone._build.cache.entry import Entry
 from loadstone._build.cache.inputs import dependencies
@@ -34,7 +39,7 @@ from loadstone._build.inputs.snapshot import Snapshot
 from loadstone._build.manifest import Manifest
 from loadstone._build.strategy import Strategy
 from loadstone._host import machine
-from loadstone._system.cache import Lock
+from loadstone._system.cache import Lock, stop_holding
 from loadstone._system.files import read_text
 from loadstone._system.native import state_of
 from loadstone._system.writing import flush, write_atomically
@@ -52,6 +57,7 @@ class _Wanted(NamedTuple):
     strategy: Strategy
     text: str  # preprocessed
     directives: str | None  # None where the text itself is to be compiled
+    stopgap: Sequence[str] = ()  # the flags to use a header of this text, without early instantiation
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -67,9 +73,33 @@ def main(arguments: Sequence[str]) -> None:
     wanted = _most_wanted(order)
     if wanted is None:
         return
-    _make(order.recipe, wanted)
-    if wanted.strategy is Strategy.INSTANTIATED and has_failed(order.recipe.entry(wanted.text, wanted.strategy)):
-        _make(order.recipe, wanted._replace(strategy=Strategy.PRECOMPILED))
+    if wanted.strategy is Strategy.INSTANTIATED:
+        _make_instantiated(order.recipe, wanted)
+    else:
+        _make(order.recipe, wanted)
+
+
+def _make_instantiated(recipe: Recipe, wanted: _Wanted) -> None:
+    """A header without early instantiation is ready far sooner, and serves until this one is, or if it fails."""
+    simple = wanted._replace(strategy=Strategy.PRECOMPILED)
+    simple_entry = recipe.entry(simple.text, simple.strategy)
+    stopgap = None
+    if _is_worth_a_stopgap(recipe, wanted) and look_up_header(simple_entry, recipe.family) is None:
+        _make(recipe, simple)
+        stopgap = look_up_header(simple_entry, recipe.family)
+    _make(recipe, wanted._replace(stopgap=stopgap.flags if stopgap else ()))
+    entry = recipe.entry(wanted.text, wanted.strategy)
+    if has_failed(entry):
+        _make(recipe, simple)
+    elif stopgap and look_up_header(entry, recipe.family):
+        stop_holding(simple_entry.use_lock)
+        store.remove(store.listed(ENTRY_NAME, simple_entry.folder, last_used=0))
+
+
+def _is_worth_a_stopgap(recipe: Recipe, wanted: _Wanted) -> bool:
+    """Not where the compiler's runs all go side by side, or where there is no room for both headers."""
+    both = 2 * len(wanted.text) * _DISK_FACTOR
+    return _job_count(wanted) < RUNS_TO_INSTANTIATE and both <= recipe.most_bytes and _has_disk(recipe, both)
 
 
 def _give_way() -> None:
@@ -116,7 +146,7 @@ def _precompile(precompiler: Precompiler, entry: Entry, wanted: _Wanted) -> Sequ
     if wanted.directives and not precompiler.reads_as(header, wanted.text):
         return None
     if wanted.strategy is Strategy.INSTANTIATED:
-        return precompiler.precompile_and_instantiate(header, wanted.text, _job_count(wanted))
+        return precompiler.precompile_and_instantiate(header, wanted.text, _job_count(wanted), wanted.stopgap)
     if precompiler.precompile(header):
         return ()
     return None

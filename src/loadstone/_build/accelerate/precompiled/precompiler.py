@@ -22,6 +22,8 @@ from loadstone._system.writing import write_atomically
 RESULT = "result"
 DEPENDENCY_FILE = "headers.d"
 
+RUNS_TO_INSTANTIATE = 3
+
 _COMMAND_SECONDS = 1800
 _LARGEST_OBJECT = 1 << 32
 _PLUGIN = os.path.join(os.path.dirname(os.path.abspath(__file__)), "plugin.cc")
@@ -53,18 +55,21 @@ class Precompiler:
         files = ("-MD", "-MF", DEPENDENCY_FILE, "-x", "c++-header", header, "-o", f"{RESULT}/{COMPILED_HEADER}")
         return self._compile(*flags, "-c", *files) and self._compile_text(_TRIAL, "trial.o", *self._flags_to_use)
 
-    def precompile_and_instantiate(self, header: str, text: str, jobs: int) -> Sequence[str] | None:
+    def precompile_and_instantiate(
+        self, header: str, text: str, jobs: int, stopgap: Sequence[str]
+    ) -> Sequence[str] | None:
         """The names for `Facts.reserved`, or None if it fails. `text` is the header, preprocessed.
 
-        The compiler reads the headers three times, up to `jobs` of them side by side.
+        The compiler reads the headers three times, up to `jobs` of them side by side. Two of those runs load them
+        with the `stopgap` flags instead, if there are any.
         """
-        include = f'#include "{header}"\n'
+        include = "" if stopgap else f'#include "{header}"\n'
         if self._recipe.family == "gcc" and not self._build_plugin():
             return None
         with ThreadPoolExecutor(jobs) as pool:
-            probing = pool.submit(self._names_called, include, Probes(text))
+            probing = pool.submit(self._names_called, include, Probes(text), stopgap)
             precompiling = pool.submit(self._precompile_instantiated, header)
-            without_header = pool.submit(self._compile_text, include + _TRIAL, "plain.o")
+            without_header = pool.submit(self._compile_text, include + _TRIAL, "plain.o", *stopgap)
             called = probing.result()
             if called is None or not precompiling.result():
                 pool.shutdown(cancel_futures=True)
@@ -79,8 +84,8 @@ class Precompiler:
             return False
         return self._compile_text(_INSTANTIATE, "empty.o", "-fplugin=./plugin.so")
 
-    def _names_called(self, include: str, probes: Probes) -> Sequence[str] | None:
-        if not self._compile_text(include + probes.source(), "probes.o"):
+    def _names_called(self, include: str, probes: Probes, flags: Sequence[str]) -> Sequence[str] | None:
+        if not self._compile_text(include + probes.source(), "probes.o", *flags):
             return None
         try:
             symbols = ObjectFile(read_bytes(self._path("probes.o"), _LARGEST_OBJECT)).symbols
