@@ -100,6 +100,46 @@ def test_a_variant_that_failed_before_one_that_loaded_is_no_fault(site):
     assert causes_of(site, f"{LOAD}load({str(newer)!r}); load({str(older)!r})") == []
 
 
+def test_a_library_that_loads_from_the_next_folder_is_no_fault(site):
+    first = site.library("a/libfoo.so", needs=[site.lab.library("gone/libdep.so")])
+    second = site.library("b/libfoo.so")
+    assert causes_of(site, f"{LOAD}load({str(first)!r}); load({str(second)!r})") == []
+
+
+def test_a_module_whose_variant_is_imported_next_is_no_fault(site):
+    modules = [site.module("a/_C_cuda12", **USES), site.module("a/_C_cuda11")]
+    site.package("a", modules, "try: from . import _C_cuda12\nexcept ImportError: from . import _C_cuda11")
+    assert causes_of(site, "import a") == []
+
+
+def test_a_library_that_the_command_had_loaded_first_is_not_blamed(site):
+    preloaded = site.library("elsewhere/libdep.so")
+    top = site.library("libtop.so", needs=[preloaded, gone := site.lab.library("gone/libgone.so")])
+    gone.unlink()
+    _, report = ran(site, site.python, "-c", f"{LOAD}load({str(preloaded)!r}); load({str(top)!r})")
+    assert [finding["subject"] for finding in report["findings"]] == ["libgone.so"]
+
+
+def test_a_framework_that_is_in_sys_modules_and_not_installed(hiding):
+    assert causes_of(hiding, "import sys; sys.modules['torch'] = sys; import a") == ["library-not-on-path"]
+
+
+@pytest.mark.parametrize("body", ["def __str__(self): 1 / 0", "def __setattr__(self, *_): 1 / 0"])
+def test_the_command_gets_its_own_exception_however_odd(site, body):
+    site.lab.write(site.folder / "odd.py", f"class Odd(Exception):\n {body}\nraise Odd")
+    site.module("m", init='if (!PyImport_ImportModule("odd")) return NULL')
+    assert causes_of(site, "try: import m\nexcept Exception as error: assert type(error).__name__ == 'Odd'") == []
+
+
+def test_warnings_are_put_down_to_the_same_lines(site):
+    site.lab.write(site.folder / "old.py", "import warnings\nwarnings.warn('old', stacklevel=2)")
+    site.module("m", init='PyErr_WarnEx(NULL, "size changed", 1); PyImport_ImportModule("old")')
+    command = [site.python, "-c", "import m"]
+    plain = run(*command).stderr
+    assert plain.count("Warning") == 2
+    assert cli("run", "--", *command).stderr == plain
+
+
 @pytest.mark.skipif(os.path.exists("/dev/nvidiactl"), reason="needs a machine without a GPU")
 def test_a_part_for_the_gpu_is_no_fault_without_one(site):
     library = site.library("a/libgpu.so", needs=[site.lab.library("gone/libcuda.so.1")])
@@ -107,9 +147,13 @@ def test_a_part_for_the_gpu_is_no_fault_without_one(site):
 
 
 @pytest.mark.parametrize("path", [None, "/one::/two"])
-def test_the_command_and_its_children_see_the_variables_that_they_were_given(path):
+def test_the_command_and_its_children_see_the_variables_that_they_were_given(lab, path):
+    (lab / "python-tools").mkdir()
+    (lab / "python-tools/sh").symlink_to("/bin/sh")
+    script = lab.write("script", f"#!{lab / 'python-tools/sh'}\nenv | sort")
+    script.chmod(0o755)
     code = "import os, sys; print(sorted(os.environ.items()), sys.path, flush=True); os.system('env | sort')"
-    for command in ([sys.executable, "-c", code], ["sh", "-c", "env | sort"]):
+    for command in ([sys.executable, "-c", code], [sys.executable, "-uI", "-c", code], [script]):
         given = {"PYTHONPATH": path} if path else {}
         assert cli("run", "--", *command, env=given).stdout == run(*command, env=given).stdout
 

@@ -8,7 +8,8 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import dropwhile, takewhile
 from typing import Any, NamedTuple
 
 from loadstone._host.inside import STARTUP_FOLDER
@@ -18,7 +19,7 @@ from loadstone._system.files import read_bytes, read_text
 _MOST_EVENT_BYTES = 64 << 20
 _LONGEST_SHEBANG = 256
 _PYTHON_3 = re.compile(r"(python|pypy)(3[.\dt]*)?(\.exe)?", re.IGNORECASE)
-_SHEBANG = re.compile(rb"#!.*\b(python|pypy)(?!2)")
+_IGNORES_OUR_FOLDER = re.compile(r"-[bBdiOPqRsuvx]*[IES]")
 
 
 class Event(NamedTuple):
@@ -35,48 +36,82 @@ class Event(NamedTuple):
     findings: Sequence[dict[str, Any]] = ()  # those of our own builder
 
 
-class Witnessing:
-    """`variables` are to be added to the command's."""
+@contextlib.contextmanager
+def witnessing(command: Sequence[str], *, is_redirected: bool) -> Iterator[list[Event]]:
+    """Sets this process's variables for the command that runs inside. The list is filled once that has ended.
 
-    def __init__(self, events_file: str | None = None) -> None:
-        self._events_file = events_file
+    Only a Python takes our folder out of PYTHONPATH again. A shell script or Makefile could act on the change.
+    """
+    events: list[Event] = []
+    events_file = None
+    if is_redirected or _starts_a_python(command):
+        events_file = _new_file()
+    if events_file is None:
+        yield events
+        return
+    try:
+        with _variables_for(events_file):
+            yield events
+        events += _read(events_file)
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(events_file)
 
-    def variables(self, environ: Mapping[str, str]) -> dict[str, str]:
-        if self._events_file is None:
-            return {}
-        folders = settings.PYTHONPATH.text(environ)  # an empty entry counts, so it is not split
-        if STARTUP_FOLDER not in settings.PYTHONPATH.folders(environ):
-            folders = os.pathsep.join(filter(None, [STARTUP_FOLDER, folders]))
-        return {settings.WITNESS.name: self._events_file, settings.PYTHONPATH.name: folders}
 
-    def events(self) -> list[Event]:
-        if self._events_file is None:
-            return []
-        events = []
-        for line in read_text(self._events_file, _MOST_EVENT_BYTES).splitlines():
-            with contextlib.suppress(SyntaxError, ValueError):  # its writer was killed, or the disk was full
-                events.append(Event(**ast.literal_eval(line)))
-        return events
+def _new_file() -> str | None:
+    """The command must run, though there is no room for one."""
+    try:
+        descriptor, path = tempfile.mkstemp(prefix="loadstone-")
+    except OSError:
+        return None
+    os.close(descriptor)
+    return path
 
 
 @contextlib.contextmanager
-def witnessing(command: Sequence[str], *, is_redirected: bool) -> Iterator[Witnessing]:
-    """Only a Python takes our folder out of PYTHONPATH again. A shell script or Makefile could act on the change."""
-    with contextlib.ExitStack() as stack:
-        events_file = None
-        if is_redirected or _is_python(command[0]):
-            with contextlib.suppress(OSError):  # the command must run, though there is no room for a file
-                folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="loadstone-"))
-                descriptor, events_file = tempfile.mkstemp(dir=folder)
-                os.close(descriptor)
-        yield Witnessing(events_file)
+def _variables_for(events_file: str) -> Iterator[None]:
+    folders = settings.PYTHONPATH.text()  # an empty entry counts, so it is not split
+    if STARTUP_FOLDER not in settings.PYTHONPATH.folders():
+        folders = os.pathsep.join(filter(None, [STARTUP_FOLDER, folders]))
+    earlier = {each.name: each.get() for each in (settings.WITNESS, settings.PYTHONPATH)}
+    os.environ.update({settings.WITNESS.name: events_file, settings.PYTHONPATH.name: folders})
+    try:
+        yield
+    finally:
+        for name, value in earlier.items():
+            del os.environ[name]
+            if value is not None:
+                os.environ[name] = value
 
 
-def _is_python(program: str) -> bool:
+def _read(events_file: str) -> Iterator[Event]:
+    for line in read_text(events_file, _MOST_EVENT_BYTES).splitlines():
+        with contextlib.suppress(SyntaxError, ValueError, TypeError):  # its writer was killed, or the disk was full
+            yield Event(**ast.literal_eval(line))
+
+
+def _starts_a_python(command: Sequence[str]) -> bool:
     """The interpreter, or a script of it, such as pytest."""
-    path = shutil.which(program)
+    path = shutil.which(command[0])
     if path is None:
         return False
-    if _PYTHON_3.fullmatch(os.path.basename(path)):
+    if _is_python([path, *command[1:]]):
         return True
-    return _SHEBANG.match(read_bytes(path, _LONGEST_SHEBANG)) is not None
+    first_line = os.fsdecode(read_bytes(path, _LONGEST_SHEBANG).partition(b"\n")[0])
+    if not first_line.startswith("#!"):
+        return False
+    words = first_line.removeprefix("#!").split()
+    if words and os.path.basename(words[0]) == "env":
+        words = list(dropwhile(lambda word: word.startswith("-"), words[1:]))
+    return bool(words) and _is_python(words)
+
+
+def _is_python(command: Sequence[str]) -> bool:
+    """One that will read our sitecustomize."""
+    program, *arguments = command
+    if not _PYTHON_3.fullmatch(os.path.basename(program)):
+        return False
+    if os.path.basename(os.path.realpath(shutil.which(program) or program)).startswith("python2"):
+        return False
+    options = takewhile(lambda word: word.startswith("-"), arguments)
+    return not any(map(_IGNORES_OUR_FOLDER.match, options))

@@ -34,6 +34,7 @@ class Target:
         self.name = recorded_name(self.host, name)  # an absolute path, or an import name
         self.is_path = os.path.isabs(self.name)
         self.options = options
+        self._as_typed = name
 
     def diagnose(self, *, confirm: bool = False, edit: Edit | None = None) -> Report:
         """From the files as they now are, or as `edit` would leave them."""
@@ -44,6 +45,6 @@ class Target:
         try:
             if self.is_path:
                 return why_path(host, self.name, options)
-            return why_name(host, self.name, options)
+            return why_name(host, self.name, options, self._as_typed)
         finally:
             host.binaries.release()

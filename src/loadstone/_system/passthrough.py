@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 _log = logging.getLogger(__name__)
@@ -104,19 +104,12 @@ class _Copier(threading.Thread):
         return bytes(self._head + self._tail)
 
 
-def _start(
-    command: Sequence[str], environ: Mapping[str, str] | None, channels: dict[int, _Channel], *, has_own_group: bool
-) -> subprocess.Popen[bytes]:
+def _start(command: Sequence[str], channels: dict[int, _Channel], *, has_own_group: bool) -> subprocess.Popen[bytes]:
     output = channels[_STDOUT]
     errors = channels.get(_STDERR, output)
     try:
         return subprocess.Popen(
-            command,
-            env=environ,
-            stdout=output.theirs,
-            stderr=errors.theirs,
-            start_new_session=has_own_group,
-            close_fds=False,
+            command, stdout=output.theirs, stderr=errors.theirs, start_new_session=has_own_group, close_fds=False
         )
     finally:
         for channel in channels.values():
@@ -145,14 +138,14 @@ def _forwarding_signals(child: subprocess.Popen[bytes], *, has_own_group: bool) 
             signal.signal(number, handler)
 
 
-def run_through(command: Sequence[str], environ: Mapping[str, str] | None = None) -> Ran:
+def run_through(command: Sequence[str]) -> Ran:
     """Raises OSError if it cannot be started."""
     _log.debug("running %s", list(command))
     start_time = time.monotonic()
     channels = _open_channels()
     # A terminal sends Ctrl-C to the whole group. Without one the command gets a group of its own, and we pass it on.
     has_own_group = not _has_terminal()
-    child = _start(command, environ, channels, has_own_group=has_own_group)
+    child = _start(command, channels, has_own_group=has_own_group)
     with _forwarding_signals(child, has_own_group=has_own_group) as received:
         copiers = [_Copier(channel.ours, descriptor) for descriptor, channel in channels.items()]
         for copier in copiers:

@@ -54,9 +54,8 @@ def handle(args: Namespace) -> int:
         from loadstone._build import redirection
 
         os.environ.update(redirection.for_a_command(os.environ, as_is=args.as_is))
-    with witnessing(command, is_redirected=args.redirect) as witness:
-        ran = _run(command, {**os.environ, **witness.variables(os.environ)})
-        events = witness.events()
+    with witnessing(command, is_redirected=args.redirect) as events:
+        ran = _run(command)
     if not ran.interrupted or args.report:
         try:
             report = _explain(command, ran, events, args)
@@ -69,12 +68,12 @@ def handle(args: Namespace) -> int:
     return native_processes.end_as(ran.status)
 
 
-def _run(command: list[str], environ: dict[str, str]) -> Ran:
+def _run(command: list[str]) -> Ran:
     from loadstone._cli.common import write_error
     from loadstone._system.passthrough import Ran, run_through
 
     try:
-        return run_through(command, environ)
+        return run_through(command)
     except OSError as error:
         write_error(f"cannot run {command[0]}: {error.strerror}")
         if isinstance(error, FileNotFoundError):

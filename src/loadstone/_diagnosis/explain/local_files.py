@@ -76,7 +76,7 @@ def examine_local_files(host: Host, root: RootSymptom) -> Report | None:
 
 
 def examine_failed_file(host: Host, path: str, after: tuple[str, ...], error: str) -> list[Finding]:
-    """The faults of a file that is known to have failed with this error, if they agree with it."""
+    """Those faults of a file that agree with the error it failed with. Its process may have made up for others."""
     from loadstone._diagnosis.why.path import why_path
 
     if _is_of_another_environment(host, path):
@@ -86,9 +86,7 @@ def examine_failed_file(host: Host, path: str, after: tuple[str, ...], error: st
     finally:
         host.binaries.release()
     roots = failures_in(scan([error + "\n"]))
-    if not any(_agrees(finding, root) for finding in findings for root in roots):
-        return []
-    return [finding for finding in findings if finding.severity == "error"]
+    return [finding for finding in findings if any(_agrees(finding, root) for root in roots)]
 
 
 def _is_local_file(path: str) -> bool:

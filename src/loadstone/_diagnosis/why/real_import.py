@@ -54,7 +54,7 @@ class RealImport:
         if not os.path.isabs(load.path):
             return any(os.path.basename(path) == name for path in self._loaded_files)
         # A package may ship one library in several variants, such as one for each FFmpeg, and try each in turn.
-        variants = [path for path in self._loaded_files if _unnumbered(path) == _unnumbered(load.path)]
+        variants = [path for path in self._loaded_files if unnumbered(path) == unnumbered(load.path)]
         for folder in self._package_folders:
             if is_within(load.path, folder) and any(is_within(path, folder) for path in variants):
                 return True
@@ -136,7 +136,7 @@ class RealImport:
         for load in failures:
             key: tuple[str, str] | str = load.path
             if load.module is None and os.path.isabs(load.path):
-                key = os.path.dirname(load.path), _unnumbered(load.path)
+                key = os.path.dirname(load.path), unnumbered(load.path)
             groups.setdefault(key, []).append(load)
         return list(groups.values())
 
@@ -175,7 +175,7 @@ class RealImport:
         return diagnosis
 
 
-def _unnumbered(path: str) -> str:
+def unnumbered(path: str) -> str:
     """Its file's name, with each number made the same. That of a type, as in fp16, is no release and stays."""
     return re.sub(r"(?<!\d)(?<!fp)(?<!bf)(?<!int)(?<!float)\d+", "0", os.path.basename(path))
 

@@ -15,16 +15,18 @@ if TYPE_CHECKING:
     Around = Callable[[str, str, "str | None", int, Callable[[], Any]], Any]
 
 
-def watch(around: Around, import_flags: Callable[[], int], wrap: Callable[[Any], Any] = lambda call: call) -> None:
+def watch(around: Around, import_flags: Callable[[], int], wrap: Callable[[Any], Any] = lambda same: same) -> None:
     """`wrap` decorates each function that takes the place of one of Python's."""
     create, execute = _imp.create_dynamic, _imp.exec_dynamic
+    # A module's warnings are put down to the innermost frame, and filters know that as importlib's.
+    call = sys.modules["_frozen_importlib"]._call_with_frames_removed
 
     def create_dynamic(spec: Any, *rest: Any) -> Any:
-        return around("import", spec.origin, spec.name, import_flags(), lambda: create(spec, *rest))
+        return around("import", spec.origin, spec.name, import_flags(), lambda: call(create, spec, *rest))
 
     def exec_dynamic(module: Any) -> Any:
         name, path = getattr(module, "__name__", ""), getattr(module, "__file__", "")
-        result = around("init", path, name, 0, lambda: execute(module))
+        result = around("init", path, name, 0, lambda: call(execute, module))
         if name == "_ctypes":
             _watch_ctypes(around, wrap)
         return result

@@ -14,10 +14,9 @@ from .after_import import after_import
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from types import ModuleType
+    from types import CodeType, ModuleType
     from typing import Any
 
-_HERE = os.path.dirname(os.path.abspath(__file__))
 _MOST_TEXT = 200_000  # a failed build's error holds the compiler's output
 
 
@@ -76,16 +75,22 @@ class Witness:
 
 
 def _facts_of(error: Exception) -> dict[str, object]:
-    facts: dict[str, object] = {
-        "error": f"{type(error).__name__}: {error}"[:_MOST_TEXT],
-        "imported": [name for name in sys.modules.copy() if "." not in name],
-    }
-    if type(error).__module__.startswith("loadstone."):
-        from dataclasses import asdict
+    try:
+        return {
+            "error": f"{type(error).__name__}: {error}"[:_MOST_TEXT],
+            "imported": [name for name, module in sys.modules.copy().items() if module is not None and "." not in name],
+            "findings": _findings_of(error),
+        }
+    except Exception:  # the command must get its own exception, however odd that is
+        return {"error": type(error).__name__}
 
-        findings = [asdict(finding) for finding in vars(error)["report"].findings]
-        facts["findings"] = [{**finding, "cause": str(finding["cause"])} for finding in findings]
-    return facts
+
+def _findings_of(error: Exception) -> list[dict[str, object]]:
+    if not type(error).__module__.startswith("loadstone."):
+        return []
+    from dataclasses import asdict
+
+    return [{**asdict(finding), "cause": str(finding.cause)} for finding in vars(error)["report"].findings]
 
 
 def _unseen(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -96,11 +101,16 @@ def _unseen(function: Callable[..., Any]) -> Callable[..., Any]:
             return function(*arguments, **options)
         except BaseException as error:
             first = rest = error.__traceback__
-            while rest is not None and os.path.dirname(rest.tb_frame.f_code.co_filename) == _HERE:
+            while rest is not None and _is_ours(rest.tb_frame.f_code):
                 rest = rest.tb_next
             if first is not None:
                 first.tb_next = rest
-            error.__traceback__ = rest
+            BaseException.with_traceback(error, rest)  # its class may refuse an assignment
             raise
 
     return call
+
+
+def _is_ours(code: CodeType) -> bool:
+    """sitecustomize.py gives all of our code one file name."""
+    return code.co_filename == _is_ours.__code__.co_filename or code.co_name == "_call_with_frames_removed"

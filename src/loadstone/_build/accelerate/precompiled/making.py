@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from loadstone._build.accelerate.precompiled import choice
@@ -21,10 +21,12 @@ from loadstone._build.accelerate.precompiled.header_store import (
     HEADER,
     Facts,
     Order,
+    PrecompiledHeader,
     Recipe,
     has_failed,
     look_up_header,
 )
+from loadstone._build.accelerate.precompiled.preamble import Preamble
 from loadstone._build.accelerate.precompiled.precompiler import (
     DEPENDENCY_FILE,
     RESULT,
@@ -74,13 +76,14 @@ def main(arguments: Sequence[str]) -> None:
     if wanted is None:
         return
     if wanted.strategy is Strategy.INSTANTIATED:
-        _make_instantiated(order.recipe, wanted)
+        _make_instantiated(order, wanted)
     else:
         _make(order.recipe, wanted)
 
 
-def _make_instantiated(recipe: Recipe, wanted: _Wanted) -> None:
+def _make_instantiated(order: Order, wanted: _Wanted) -> None:
     """A header without early instantiation is ready far sooner, and serves until this one is, or if it fails."""
+    recipe = order.recipe
     simple = wanted._replace(strategy=Strategy.PRECOMPILED)
     simple_entry = recipe.entry(simple.text, simple.strategy)
     stopgap = None
@@ -91,7 +94,7 @@ def _make_instantiated(recipe: Recipe, wanted: _Wanted) -> None:
     entry = recipe.entry(wanted.text, wanted.strategy)
     if has_failed(entry):
         _make(recipe, simple)
-    elif stopgap and look_up_header(entry, recipe.family):
+    elif stopgap and look_up_header(entry, recipe.family) and not _is_still_chosen(order, stopgap):
         stop_holding(simple_entry.use_lock)
         store.remove(store.listed(ENTRY_NAME, simple_entry.folder, last_used=0))
 
@@ -109,17 +112,25 @@ def _give_way() -> None:
         file.write(str(_LOWEST_PRIORITY))
 
 
-def _most_wanted(order: Order) -> _Wanted | None:
-    counts: Counter[_Wanted] = Counter()
+def _choices(order: Order) -> Iterator[tuple[Preamble, choice.Choice]]:
     with tempfile.TemporaryDirectory() as folder:
         precompiler = Precompiler(order.recipe, folder)
         for source, ruled_out in order.sources[:_MOST_SOURCES]:
-            preamble = precompiler.preamble_of(source)
-            if preamble is None:
-                continue
-            if strategy := choice.choose(order.recipe, preamble, list(map(Strategy, ruled_out))).wanted:
-                counts[_Wanted(strategy, preamble.text, preamble.directives)] += 1
+            if preamble := precompiler.preamble_of(source):
+                yield preamble, choice.choose(order.recipe, preamble, list(map(Strategy, ruled_out)))
+
+
+def _most_wanted(order: Order) -> _Wanted | None:
+    counts = Counter(
+        _Wanted(chosen.wanted, preamble.text, preamble.directives)
+        for preamble, chosen in _choices(order)
+        if chosen.wanted
+    )
     return max(counts, key=counts.__getitem__, default=None)
+
+
+def _is_still_chosen(order: Order, header: PrecompiledHeader) -> bool:
+    return header.folder in [chosen.header.folder for _, chosen in _choices(order) if chosen.header]
 
 
 def _make(recipe: Recipe, wanted: _Wanted) -> None:

@@ -9,6 +9,9 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
+_PACKAGE = "_loadstone_inside"
+# Warnings pass over the frames of a file with these words in its name, and so are put down to the same line as ever.
+_FILE_OF_WITNESS = "<loadstone, within importlib._bootstrap>"
 _OLDEST_TO_WITNESS = (3, 8)
 _OLDEST_TO_REDIRECT = (3, 10)
 
@@ -31,9 +34,13 @@ def _start_witness() -> None:
     """Its package gets a name of its own, since the command may have another loadstone, or expect none."""
     if "LOADSTONE_WITNESS" not in os.environ or sys.version_info < _OLDEST_TO_WITNESS:
         return
-    package = sys.modules["_loadstone_inside"] = type(sys)("_loadstone_inside")
-    package.__path__ = [os.path.dirname(_FOLDER)]
-    importlib.import_module("_loadstone_inside.witness").Witness(os.environ["LOADSTONE_WITNESS"]).start()
+    sys.modules[_PACKAGE] = type(sys)(_PACKAGE)
+    for name in ("after_import", "loads", "witness"):
+        module = sys.modules[_PACKAGE + "." + name] = type(sys)(_PACKAGE + "." + name)
+        module.__package__ = _PACKAGE
+        with open(os.path.join(os.path.dirname(_FOLDER), name + ".py"), "rb") as file:
+            exec(compile(file.read(), _FILE_OF_WITNESS, "exec"), vars(module))
+    module.Witness(os.environ["LOADSTONE_WITNESS"]).start()
 
 
 def _start_redirect() -> None:
