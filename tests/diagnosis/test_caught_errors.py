@@ -112,6 +112,18 @@ def test_a_module_whose_variant_is_imported_next_is_no_fault(site):
     assert causes_of(site, "import a") == []
 
 
+def test_a_library_for_another_dimension_is_no_variant(site):
+    broken = site.library("libconv1d.so", "int f(void); int g(void){return f();}")
+    healthy = site.library("libconv2d.so")
+    assert causes_of(site, f"{LOAD}load({str(broken)!r}); load({str(healthy)!r})") == ["symbol-missing"]
+
+
+def test_a_library_that_is_cut_short(site):
+    library = site.library("libcut.so")
+    library.write_bytes(library.read_bytes()[:100])
+    assert causes_of(site, f"{LOAD}load({str(library)!r})") == ["file-corrupt"]
+
+
 def test_a_library_that_the_command_had_loaded_first_is_not_blamed(site):
     preloaded = site.library("elsewhere/libdep.so")
     top = site.library("libtop.so", needs=[preloaded, gone := site.lab.library("gone/libgone.so")])
@@ -133,10 +145,13 @@ def test_the_command_gets_its_own_exception_however_odd(site, body):
 
 def test_warnings_are_put_down_to_the_same_lines(site):
     site.lab.write(site.folder / "old.py", "import warnings\nwarnings.warn('old', stacklevel=2)")
-    site.module("m", init='PyErr_WarnEx(NULL, "size changed", 1); PyImport_ImportModule("old")')
+    site.module(
+        "m",
+        init='PyErr_WarnEx(NULL, "size changed", 1); PyErr_WarnEx(NULL, "as audioop", 7); PyImport_ImportModule("old")',
+    )
     command = [site.python, "-c", "import m"]
     plain = run(*command).stderr
-    assert plain.count("Warning") == 2
+    assert plain.count("Warning") == 3
     assert cli("run", "--", *command).stderr == plain
 
 

@@ -38,6 +38,11 @@ def test_a_hidden_build_error_is_a_warning(lab, options):
     assert "warning[source-error]" in done.stderr
 
 
+def test_a_hidden_cuda_build_for_a_cpu_torch(lab):
+    _, findings = ran(lab, [], lab.write("kernel.cu", "__global__ void k() {}"))
+    assert [finding["cause"] for finding in findings] == ["cpu-only-framework"]
+
+
 @pytest.mark.parametrize("options", [[], ["--redirect"]])
 def test_a_build_that_works_at_the_second_try_is_no_fault(lab, options):
     done, findings = ran(lab, options, lab.write("bad.cpp", "int x = ;"), lab.write("good.cpp", "int x = 1;"))

@@ -107,7 +107,7 @@ def _judged(host: Host, event: Event) -> Caught:
 
 
 def _from_the_text(host: Host, error: str) -> list[Finding]:
-    return list(explain([error + "\n"], "", host.python.executable, Origin.SUCCEEDED_HERE).findings)
+    return list(explain([error + "\n"], "", host.python.executable, Origin.FAILED_HERE).findings)
 
 
 def _is_meant_to_be_left_out(event: Event, findings: Sequence[Finding]) -> bool:

@@ -86,6 +86,8 @@ def examine_failed_file(host: Host, path: str, after: tuple[str, ...], error: st
     finally:
         host.binaries.release()
     roots = failures_in(scan([error + "\n"]))
+    if corrupt := [finding for finding in findings if finding.cause == Cause.FILE_CORRUPT]:
+        return corrupt  # which the loader words in many ways
     return [finding for finding in findings if any(_agrees(finding, root) for root in roots)]
 
 

@@ -176,8 +176,8 @@ class RealImport:
 
 
 def unnumbered(path: str) -> str:
-    """Its file's name, with each number made the same. That of a type, as in fp16, is no release and stays."""
-    return re.sub(r"(?<!\d)(?<!fp)(?<!bf)(?<!int)(?<!float)\d+", "0", os.path.basename(path))
+    """Its file's name, with each number made the same. Those in fp16 and conv2d are no release, and stay."""
+    return re.sub(r"(?<!\d)(?<!fp)(?<!bf)(?<!int)(?<!float)\d+(?![\dd])", "0", os.path.basename(path))
 
 
 def _error_identity(load: Load) -> tuple[str | None, str | None]:

@@ -5,6 +5,7 @@ Usage: python trial.py JOB_FILE. Each line is flushed at once, so that a crash l
 
 from __future__ import annotations
 
+import _imp
 import os
 import sys
 
@@ -87,8 +88,38 @@ class Watcher:
         self._ask("added_directories")  # on Windows this imports ctypes, which cannot be done in the middle of a load
         if sys.platform == "darwin":
             self._ask("mapped_files")  # and on macOS this does
-        _sibling("loads")["watch"](self._watched, self._facts["dlopen_flags"])
+        create, execute = _imp.create_dynamic, _imp.exec_dynamic
+
+        def create_dynamic(spec: Any, *rest: Any) -> Any:
+            flags = self._facts["dlopen_flags"]()
+            return self._watched("import", spec.origin, spec.name, flags, lambda: create(spec, *rest))
+
+        def exec_dynamic(module: Any) -> Any:
+            name, path = getattr(module, "__name__", ""), getattr(module, "__file__", "")
+            result = self._watched("init", path, name, 0, lambda: execute(module))
+            if name == "_ctypes":
+                self._watch_ctypes()
+            return result
+
+        _imp.create_dynamic, _imp.exec_dynamic = create_dynamic, exec_dynamic
+        if "_ctypes" in sys.builtin_module_names or "_ctypes" in sys.modules:
+            __import__("_ctypes")
+            self._watch_ctypes()
         sys.meta_path.append(self)
+
+    def _watch_ctypes(self) -> None:
+        module = sys.modules["_ctypes"]
+        name = "LoadLibrary" if sys.platform == "win32" else "dlopen"
+        original = getattr(module, name)
+
+        def load(path: Any, flags: int = 0) -> Any:
+            if not path:
+                return original(path, flags)
+            return self._watched("library", os.fsdecode(path), None, flags, lambda: original(path, flags))
+
+        setattr(module, name, load)
+        if hasattr(sys.modules.get("ctypes"), "_dlopen"):
+            vars(sys.modules["ctypes"])["_dlopen"] = load
 
     def _watched(self, kind: str, path: str, module: str | None, flags: int, call: Callable[[], Any]) -> Any:
         if self._is_asking:

@@ -5,19 +5,39 @@ Nothing is written before the first failure. From then on successes are written 
 
 from __future__ import annotations
 
+import _imp
 import os
 import sys
+from importlib.machinery import ExtensionFileLoader
 
-from . import loads
 from .after_import import after_import
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from types import CodeType, ModuleType
+    from types import ModuleType, TracebackType
     from typing import Any
 
 _MOST_TEXT = 200_000  # a failed build's error holds the compiler's output
+
+
+class _Attempt:
+    """Tells how its block ends, and takes the block's frame out of a traceback. Before Python 3.11 that stays."""
+
+    def __init__(self, tell: Callable[[dict[str, object]], None], **event: object) -> None:
+        self._tell = tell
+        self._event = event
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if error is None or traceback is None:
+            self._tell(self._event)
+            return
+        if isinstance(error, Exception):
+            self._tell({**self._event, **_facts_of(error)})
+        BaseException.with_traceback(error, traceback.tb_next)  # its class may refuse an assignment
 
 
 class Witness:
@@ -26,14 +46,42 @@ class Witness:
         self._told: set[str] = set()
 
     def start(self) -> None:
-        loads.watch(self._around_load, import_flags=lambda: 0, wrap=_unseen)
+        self._watch_imports(ExtensionFileLoader)
+        after_import("ctypes", self._watch_ctypes)
         after_import("torch.utils.cpp_extension", lambda module: self._watch_builder(module, "_jit_compile"))
         after_import("loadstone._integrations.jit", lambda module: self._watch_builder(module, "run"))
 
-    def _around_load(self, kind: str, path: str, module: str | None, flags: int, load: Callable[[], Any]) -> Any:
-        if path and os.path.dirname(path):
-            path = os.path.abspath(path)
-        return self._witnessed(load, kind=kind, name=path, module=module, flags=flags)
+    def _loading(self, kind: str, path: object, module: str | None = None, flags: int = 0) -> _Attempt:
+        name = ""
+        if isinstance(path, (str, bytes, os.PathLike)):
+            name = os.fsdecode(path)
+        if os.path.dirname(name):
+            name = os.path.abspath(name)
+        return _Attempt(self._tell, kind=kind, name=name, module=module, flags=flags)
+
+    def _watch_imports(self, loader_class: Any) -> None:
+        """The methods are replaced and not wrapped, since a module's warnings count the frames up to its importer."""
+        call = sys.modules["_frozen_importlib"]._call_with_frames_removed
+
+        def create_module(loader: Any, spec: Any) -> Any:
+            with self._loading("import", spec.origin, spec.name):
+                return call(_imp.create_dynamic, spec)
+
+        def exec_module(loader: Any, module: Any) -> None:
+            with self._loading("init", loader.path, loader.name):
+                call(_imp.exec_dynamic, module)
+
+        loader_class.create_module, loader_class.exec_module = create_module, exec_module
+
+    def _watch_ctypes(self, ctypes: ModuleType) -> None:
+        name = "_LoadLibrary" if hasattr(ctypes, "_LoadLibrary") else "_dlopen"
+        original = getattr(ctypes, name)
+
+        def load(path: object, *flags: int) -> Any:
+            with self._loading("library", path, flags=next(iter(flags), 0)):
+                return original(path, *flags)
+
+        setattr(ctypes, name, load)
 
     def _watch_builder(self, module: ModuleType, function: str) -> None:
         """The function's first argument is the extension's name, or a request that has it."""
@@ -43,25 +91,18 @@ class Witness:
         if original is None:
             return
 
+        @functools.wraps(original)
         def build(*arguments: Any, **options: Any) -> Any:
             subject = next(iter(arguments), options.get("name"))
-            name = str(getattr(subject, "name", subject))
-            return self._witnessed(lambda: original(*arguments, **options), kind="build", name=name)
+            with _Attempt(self._tell, kind="build", name=str(getattr(subject, "name", subject))):
+                return original(*arguments, **options)
 
-        setattr(module, function, functools.wraps(original)(_unseen(build)))
-
-    def _witnessed(self, attempt: Callable[[], Any], **event: object) -> Any:
-        try:
-            result = attempt()
-        except Exception as error:
-            self._tell({**event, **_facts_of(error)})
-            raise
-        if self._told:
-            self._tell(event)
-        return result
+        setattr(module, function, build)
 
     def _tell(self, event: dict[str, object]) -> None:
         """Each once, as a command may try in a loop. The file is gone if this process has outlived the command."""
+        if not self._told and "error" not in event:
+            return
         line = ascii({"pid": os.getpid(), "python": sys.executable, **event})
         if line in self._told:
             return
@@ -91,26 +132,3 @@ def _findings_of(error: Exception) -> list[dict[str, object]]:
     from dataclasses import asdict
 
     return [{**asdict(finding), "cause": str(finding.cause)} for finding in vars(error)["report"].findings]
-
-
-def _unseen(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Takes our frames out of the tracebacks that pass through it. Before Python 3.11 one of them stays."""
-
-    def call(*arguments: Any, **options: Any) -> Any:
-        try:
-            return function(*arguments, **options)
-        except BaseException as error:
-            first = rest = error.__traceback__
-            while rest is not None and _is_ours(rest.tb_frame.f_code):
-                rest = rest.tb_next
-            if first is not None:
-                first.tb_next = rest
-            BaseException.with_traceback(error, rest)  # its class may refuse an assignment
-            raise
-
-    return call
-
-
-def _is_ours(code: CodeType) -> bool:
-    """sitecustomize.py gives all of our code one file name."""
-    return code.co_filename == _is_ours.__code__.co_filename or code.co_name == "_call_with_frames_removed"

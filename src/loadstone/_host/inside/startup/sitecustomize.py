@@ -35,7 +35,7 @@ def _start_witness() -> None:
     if "LOADSTONE_WITNESS" not in os.environ or sys.version_info < _OLDEST_TO_WITNESS:
         return
     sys.modules[_PACKAGE] = type(sys)(_PACKAGE)
-    for name in ("after_import", "loads", "witness"):
+    for name in ("after_import", "witness"):
         module = sys.modules[_PACKAGE + "." + name] = type(sys)(_PACKAGE + "." + name)
         module.__package__ = _PACKAGE
         with open(os.path.join(os.path.dirname(_FOLDER), name + ".py"), "rb") as file:
