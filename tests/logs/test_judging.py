@@ -304,3 +304,9 @@ def test_run_gives_the_command_to_run_under_the_redirect(lab):
     lab.write("op.cpp", "#include <THC/THC.h>")
     lab.write("jit.sh", "echo 'Error building extension'; c++ -c op.cpp")
     assert "loadstone run --redirect -- sh jit.sh\n" in cli("run", "--", "sh", "jit.sh", cwd=lab.folder).stderr
+
+
+@pytest.mark.parametrize("compiler", ["/nowhere/g++", "g++-99"])
+def test_a_compiler_that_ccache_cannot_find(lab, compiler):
+    log = run(tool("ccache"), compiler, "-c", lab.write("op.cpp"), check=False).stderr
+    assert [finding.cause for finding in explained(log).findings] == ["cxx-compiler-missing"]

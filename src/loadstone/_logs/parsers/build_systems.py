@@ -55,6 +55,8 @@ PARSERS = (
     Parser(r"exec(?:ute)? '(cc1plus|cc1)'", lambda hit: MissingTool("c++")),
     Parser(r"make(?:\[\d+\])?: (\S{1,300}): (?:No such file|Command not found)", _named_tool),
     Parser(r"ailed to find tool(?:\. Is `|\s\")([^`\"]{1,100})", _named_tool),
+    Parser(r"execute_noreturn of (\S{1,300}) failed: No such file", _named_tool),  # ccache
+    Parser(r'Could not find compiler "([^"]{1,300})" in PATH', _named_tool),
     Parser(r"linker `([\w.+-]{1,40})` not found", _named_tool),
     Parser(r"Cannot find compiler '([\w.]+)' in PATH", _named_tool),
     Parser(r"No CMAKE_(CXX|C|CUDA)_COMPILER could be found", _cmake_compiler),
