@@ -113,7 +113,7 @@ MORE_FROM_CONDA_FORGE = [
     Popular("faiss-cpu", "faiss", f"m.IndexFlatL2(8).add({EYE})"),
 ]
 # These were chosen after the rules were written, and before any of them was tried.
-LAST_BY_PIP = [
+LATER_BY_PIP = [
     Popular("tables", "tables", f"f = m.open_file('a.h5', 'w'); f.create_array('/', 'a', {EYE}); f.close()"),
     Popular("blosc2", "blosc2", "m.compress(bytes(64))"),
     Popular("numcodecs", "numcodecs", "m.Zstd().encode(bytes(64))"),
@@ -131,9 +131,34 @@ LAST_BY_PIP = [
     Popular("uvloop", "uvloop", "m.new_event_loop().close()"),
     Popular("astropy", "astropy.convolution", f"m.convolve({EYE}, np.ones((3, 3)))"),
 ]
-LAST_FROM_CONDA_FORGE = [
+LATER_FROM_CONDA_FORGE = [
     Popular("cvxopt", "cvxopt.blas", "import cvxopt; m.nrm2(cvxopt.matrix([1.0, 2.0]))"),
     Popular("pycairo", "cairo", "m.Context(m.ImageSurface(m.FORMAT_ARGB32, 8, 8)).paint()"),
     Popular("fastparquet", "fastparquet", "import pandas; m.write('a.parq', pandas.DataFrame({'a': ['b']}))"),
     Popular("gmpy2", "gmpy2", "m.next_prime(m.mpz(8))"),
+]
+
+LAST_BY_PIP = [
+    Popular("scikit-misc", "skmisc.loess", "x = np.arange(20.0); m.loess(x, np.sin(x)).fit()"),
+    Popular("pytorch-tokenizers", "pytorch_tokenizers", "m.CppHFTokenizer()"),
+    Popular("nanoarrow", "nanoarrow", "m.Array([1, 2], m.int32()).to_pylist()"),
+    Popular("deltalake", "deltalake", "m.DeltaTable.is_deltatable('.')"),
+    Popular("apsw", "apsw", "m.Connection(':memory:').execute('select 1').fetchall()"),
+    Popular("highspy", "highspy", "m.Highs().version()"),
+    Popular("osqp", "osqp", "m.OSQP()"),
+    Popular("pyclipper", "pyclipper", "m.Area([(0, 0), (1, 0), (1, 1)])"),
+    Popular("rawpy", "rawpy", "m.RawPy()"),
+    Popular("pyexiv2", "pyexiv2", "m.set_log_level(1)"),
+    Popular("pycryptodome", "Crypto.Hash.SHA256", "m.new(b'a').digest()"),
+    Popular("msgspec", "msgspec", "m.json.encode([1])"),
+    Popular("tree-sitter", "tree_sitter", "m.Parser()"),
+    Popular("rustworkx", "rustworkx", "m.generators.path_graph(3)"),
+    Popular("voyager", "voyager", f"m.Index(m.Space.Euclidean, 8).add_items({EYE})"),
+    Popular("ncnn", "ncnn", f"m.Mat({EYE}).clone()"),
+]
+LAST_FROM_CONDA_FORGE = [
+    Popular("pyfftw", "pyfftw.interfaces.numpy_fft", f"m.fft({EYE})"),
+    Popular("nlopt", "nlopt", "m.opt(m.LN_COBYLA, 2)"),
+    Popular("python-snappy", "snappy", "m.compress(bytes(64))"),
+    Popular("python-blosc", "blosc", "m.compress(bytes(64))"),
 ]

@@ -8,7 +8,16 @@ import pytest
 from checking import found
 from environments import Environment, once
 from lab import cli, cli_json, python, run, tool
-from popular import BY_PIP, FROM_CONDA_FORGE, LAST_BY_PIP, LAST_FROM_CONDA_FORGE, MORE_BY_PIP, MORE_FROM_CONDA_FORGE
+from popular import (
+    BY_PIP,
+    FROM_CONDA_FORGE,
+    LAST_BY_PIP,
+    LAST_FROM_CONDA_FORGE,
+    LATER_BY_PIP,
+    LATER_FROM_CONDA_FORGE,
+    MORE_BY_PIP,
+    MORE_FROM_CONDA_FORGE,
+)
 
 from loadstone import diagnose
 
@@ -17,9 +26,11 @@ pytestmark = [pytest.mark.wheels, pytest.mark.slow]
 PACKAGES = {
     "pip": BY_PIP,
     "more-pip": MORE_BY_PIP,
+    "later-pip": LATER_BY_PIP,
     "last-pip": LAST_BY_PIP,
     "conda-forge": FROM_CONDA_FORGE,
     "more-conda-forge": MORE_FROM_CONDA_FORGE,
+    "later-conda-forge": LATER_FROM_CONDA_FORGE,
     "last-conda-forge": LAST_FROM_CONDA_FORGE,
 }
 # paddlepaddle brings Intel's OpenMP runtime, and needs GNU's too.

@@ -90,6 +90,14 @@ def cuda_wheel(name: str, cuda_major: str | None) -> str | None:
     return f"{wheel}=={(parse_name(name).major or '')[:2]}.*"
 
 
+def module_stem(path: str) -> str:
+    """The last part of the name by which the file is imported. A compiled __init__ has its folder's."""
+    stem = os.path.basename(path).partition(".")[0]
+    if stem == "__init__":
+        return os.path.basename(os.path.dirname(os.path.abspath(path)))
+    return stem
+
+
 def binds_an_add_on(path: str) -> bool:
     """Whether the file is a module that is named for a library of NVIDIA's which few of a package's users want."""
     return os.path.basename(path).lstrip("_").partition(".")[0] in cuda_libraries.ADD_ONS

@@ -1,7 +1,8 @@
 """What Python's import asks of an extension module."""
 
+from checking import Site
 from faults import F, failing
-from lab import SUFFIX, only, text_of
+from lab import SUFFIX, only, python, text_of
 
 from loadstone import diagnose
 
@@ -35,3 +36,24 @@ def test_a_module_with_a_name_outside_ascii(lab):
 def test_a_library_that_holds_another_files_init_function_is_no_module(lab):
     assert diagnose(lab.extension("lib_shared", suffix=".so", defines="other")).verdict == "ok"
     only(diagnose(lab.extension("libmyop", suffix=".so", defines="myop")), "module-init-missing")
+
+
+def test_a_compiled_init_has_the_name_of_its_package(lab):
+    site = Site(lab)
+    module = site.module("pkg/__init__", defines="pkg")
+    lab.installed(site.folder, "pkg", "1.0", [module])
+    assert site.check()["findings"] == []
+    assert diagnose(module, python=site.python, confirm=True).findings == ()
+    assert diagnose(lab.extension("loose/__init__", defines="loose"), confirm=True).findings == ()
+    assert "PyInit_wrong" in text_of(only(diagnose(lab.extension("wrong/__init__")), "module-init-missing"))
+
+
+def test_a_library_that_its_package_opens_under_another_name_than_its_soname(lab):
+    site = Site(lab)
+    library = site.library("a/libdep.so", soname="libdep.so.28")
+    files = [library, site.module("a/_m", needs=[library])]
+    site.package("a", files, "import ctypes\nctypes.CDLL(__path__[0] + '/libdep.so')\nfrom . import _m")
+    python("import a", site.python)
+    assert site.check()["findings"] == []
+    lab.write(site.folder / "a/__init__.py", "from . import _m")
+    assert site.check()["verdict"] == "fails"

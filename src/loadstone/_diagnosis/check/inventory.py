@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from loadstone._binaries.base import BinaryError
+from loadstone._binaries.library_names import module_stem
 from loadstone._host.finder import comparable_name, is_native_name
 from loadstone._host.host import Host
 from loadstone._loaders import platforms
@@ -98,7 +99,7 @@ def is_module(host: Host, path: str) -> bool:
     if binary is None or not name.endswith(".so"):
         return False
     try:
-        return binary.exports(f"PyInit_{name.partition('.')[0]}")
+        return binary.exports(f"PyInit_{module_stem(path)}")
     except BinaryError:
         return False
 

@@ -54,7 +54,7 @@ def _context_of(host: Host, path: str) -> PackageContext:
     if any(all_installed(host)):
         imported = ImportOrder(host, root, parts).frameworks_before_loading(path)
         frameworks = tuple(name for name in imported if installed(host, name))
-    return PackageContext(".".join(parts), folder, frameworks)
+    return PackageContext(_import_name(parts), folder, frameworks)
 
 
 def _framework_of_shim(host: Host, path: str) -> str | None:
@@ -74,7 +74,11 @@ def _context_in_framework(path: str, name: str, root: str) -> PackageContext:
     parts = _module_parts(path, root)
     if len(parts) == 1:
         return PackageContext()
-    return PackageContext(".".join(parts), os.path.join(root, parts[0]), (name,))
+    return PackageContext(_import_name(parts), os.path.join(root, parts[0]), (name,))
+
+
+def _import_name(parts: list[str]) -> str:
+    return ".".join(parts).removesuffix(".__init__")
 
 
 def _module_parts(path: str, root: str) -> list[str]:

@@ -70,4 +70,4 @@ def extension_names(host: Host, package: Package) -> list[str]:
     modules = [_dotted_parts(package, path) for path in extension_modules(host, package)]
     importable = [parts for parts in modules if parts and _NOT_FOR_IMPORT.isdisjoint(parts)]
     importable.sort(key=lambda parts: (len(parts), len(parts[-1])))
-    return [".".join(parts) for parts in importable[:_MOST_IMPORTS]]
+    return [".".join(parts).removesuffix(".__init__") for parts in importable[:_MOST_IMPORTS]]

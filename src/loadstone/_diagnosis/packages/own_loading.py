@@ -91,6 +91,23 @@ def with_what_it_takes_from_the_prefix(scenario: Scenario, outcome: Outcome, fol
     return scenario.after(steps), scenario.run(steps)
 
 
+def with_what_it_has_renamed(scenario: Scenario, outcome: Outcome, folder: str) -> tuple[Scenario, Outcome]:
+    """A wheel may ship libfoo.so.2 as libfoo.so and open that by its path. The loader then knows it by its soname."""
+    missing = {fault.name for fault in Case(scenario, outcome).faults(MissingLibrary)}
+    owner = scenario.host.packages.owner(scenario.path or "")
+    if owner is None or not missing or not loads_by_hand(folder):
+        return scenario, outcome
+    steps = list(scenario.assumed)
+    for path in owner.native_files:
+        binary = scenario.host.binaries.get(path)
+        is_renamed = binary is not None and binary.soname in missing and binary.soname != os.path.basename(path)
+        if is_renamed and uses.is_named_in_full(folder, path):
+            steps.append(Step("preload", path, "local"))
+    if len(steps) == len(scenario.assumed):
+        return scenario, outcome
+    return scenario.after(steps), scenario.run(steps)
+
+
 def faults_it_may_mend(scenario: Scenario, diagnoses: Sequence[Diagnosis], context: PackageContext) -> list[Diagnosis]:
     """Where a package loads libraries by hand, only running it shows whether it mends such a fault itself."""
     folder = context.folder or ""

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import logging
-import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from loadstone._binaries.base import Binary
-from loadstone._binaries.library_names import is_musl_loader
+from loadstone._binaries.library_names import is_musl_loader, module_stem
 from loadstone._diagnosis.back_ends.installed import hosted_back_end
 from loadstone._diagnosis.diagnosis import Diagnosis
 from loadstone._diagnosis.options import Options
@@ -162,8 +161,9 @@ def _job(scenario: Scenario, context: PackageContext, options: Options) -> Job:
     flags = loading_process.flags_for_real_load(host, scenario.kind, options)
     if scenario.kind == "library":
         return Job("library", None, path, flags)
-    name = context.module or os.path.basename(path).partition(".")[0]
-    importable_files = tuple(name.rpartition(".")[2] + suffix for suffix in host.python.suffixes)
+    name = context.module or module_stem(path)
+    stems = (name.rpartition(".")[2], "__init__")
+    importable_files = tuple(stem + suffix for stem in stems for suffix in host.python.suffixes)
     # A module of an installed package may import that package while it starts, so it is imported through it.
     if context.module is not None and path.endswith(importable_files):
         return Job("name", name, path, flags)

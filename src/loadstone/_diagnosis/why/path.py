@@ -134,6 +134,7 @@ def _judge_on_the_model(host: Host, path: str, kind: Kind, options: Options, sha
 
         scenario, outcome = own_loading.with_cuda_as_it_finds_it(scenario, outcome)
         scenario, outcome = own_loading.with_what_it_takes_from_the_prefix(scenario, outcome, context.folder)
+        scenario, outcome = own_loading.with_what_it_has_renamed(scenario, outcome, context.folder)
     # Of many files each user is judged before what it needs, so there is then none to look for.
     if outcome.failed and context.folder is not None and shared is None:
         from loadstone._diagnosis.packages import own_loading

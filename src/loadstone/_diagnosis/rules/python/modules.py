@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from loadstone._binaries.base import Binary
-from loadstone._binaries.library_names import python_release
+from loadstone._binaries.library_names import module_stem, python_release
 from loadstone._diagnosis.case import Case
 from loadstone._diagnosis.diagnosis import Diagnosis
 from loadstone._diagnosis.remedies import advice
@@ -53,7 +53,7 @@ def wrong_tag(host: Host, path: str) -> Diagnosis | None:
 def is_extension(binary: Binary, path: str) -> bool:
     """Some libraries hold the init functions of many modules, or of none that could be imported from them."""
     defined, name = binary.module_names(), os.path.basename(path)
-    stem = name.partition(".")[0]
+    stem = module_stem(path)
     if stem in defined:
         return True
     if re.search(r"\.so\.\d", name):
@@ -73,7 +73,7 @@ def init_missing(path: str, expected: str, defined: Sequence[str], *, can_be_ren
     else:
         exports = "no PyInit_ function"
         remedies.append(Remedy("if it only registers operators, load it with torch.ops.load_library or ctypes.CDLL"))
-    if defined and can_be_renamed:
+    if defined and can_be_renamed and not name.startswith("__init__."):
         _, dot, suffix = name.partition(".")
         remedies.insert(0, Remedy(f"rename the file to {defined[0]}{dot}{suffix}"))
     return Diagnosis(
@@ -87,7 +87,7 @@ def init_missing(path: str, expected: str, defined: Sequence[str], *, can_be_ren
 
 
 def as_extension(case: Case, module: Module) -> Iterator[Diagnosis]:
-    expected, defined = os.path.basename(module.path).partition(".")[0], module.binary.module_names()
+    expected, defined = module_stem(module.path), module.binary.module_names()
     if expected not in defined:
         yield init_missing(module.path, expected, defined)
     if mismatch := wrong_tag(case.host, module.path):
