@@ -97,7 +97,7 @@ def _starts_a_python(command: Sequence[str]) -> bool:
         return False
     if _is_python([path, *command[1:]]):
         return True
-    first_line = os.fsdecode(read_bytes(path, _LONGEST_SHEBANG).partition(b"\n")[0])
+    first_line = read_bytes(path, _LONGEST_SHEBANG).decode(errors="replace").partition("\n")[0]
     if not first_line.startswith("#!"):
         return False
     words = first_line.removeprefix("#!").split()
