@@ -86,9 +86,7 @@ def with_what_it_takes_from_the_prefix(scenario: Scenario, outcome: Outcome, fol
         path = os.path.join(scenario.host.python.prefix, "lib", os.path.basename(fault.name))
         if case.library(path) and uses.loads_from_the_prefix(folder, parse_name(path).stem):
             steps.append(Step("preload", path, "local"))
-    if len(steps) == len(scenario.assumed):
-        return scenario, outcome
-    return scenario.after(steps), scenario.run(steps)
+    return _after(steps, scenario, outcome)
 
 
 def with_what_it_has_renamed(scenario: Scenario, outcome: Outcome, folder: str) -> tuple[Scenario, Outcome]:
@@ -103,6 +101,11 @@ def with_what_it_has_renamed(scenario: Scenario, outcome: Outcome, folder: str) 
         is_renamed = binary is not None and binary.soname in missing and binary.soname != os.path.basename(path)
         if is_renamed and uses.is_named_in_full(folder, path):
             steps.append(Step("preload", path, "local"))
+    return _after(steps, scenario, outcome)
+
+
+def _after(steps: Sequence[Step], scenario: Scenario, outcome: Outcome) -> tuple[Scenario, Outcome]:
+    """It is run again only if `steps` add to those that it assumes."""
     if len(steps) == len(scenario.assumed):
         return scenario, outcome
     return scenario.after(steps), scenario.run(steps)
