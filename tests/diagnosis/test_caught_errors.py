@@ -50,6 +50,13 @@ def test_a_hidden_error_of_ctypes(site):
     assert causes_of(site, f"{LOAD}load({str(library)!r})") == ["symbol-missing"]
 
 
+def test_an_error_that_only_its_text_explains_is_put_down_to_the_modules_package(site):
+    init = 'return PyErr_Format(PyExc_ValueError, "numpy.dtype size changed, may indicate binary incompatibility")'
+    site.package("a", [site.module("a/_m", init=init)], "try: from . import _m\nexcept ValueError: pass")
+    _, report = ran(site, site.python, "-c", "import a")
+    assert [finding["subject"] for finding in report["findings"]] == ["a"]
+
+
 def test_an_error_that_is_printed_too_is_told_once(hiding):
     code = "import a, importlib\ntry: importlib.import_module('a._m')\nexcept ImportError as error: print(error)"
     assert causes_of(hiding, code) == ["library-not-on-path"]

@@ -100,7 +100,10 @@ def _judged(host: Host, event: Event) -> Caught:
     findings = []
     with suppress(UsageError):  # the file may be one that cannot be judged
         findings = examine_failed_file(host, event.name, frameworks, error)
-    findings = findings or _from_the_text(host, error)
+    # A log's package is told by its frames.
+    source = os.path.join(os.path.dirname(event.name), "__init__.py")
+    frame = f'Traceback (most recent call last):\n  File "{source}", line 1, in <module>\n'
+    findings = findings or _from_the_text(host, frame + error)
     if _is_meant_to_be_left_out(event, findings):
         return Caught(message, [])
     return Caught(message, _with_evidence(findings, f"the command met this error in loading {event.name}"))
